@@ -1,0 +1,95 @@
+"""`ppo`, and the settings that every learner here shares.
+
+A learner is this PPO, a reward (`terms` and `weights`) and a source of partners (`self_play_share`).
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from harness import Context, Learner, Trainer
+from harness.common.arrays import Array, Floats
+from harness.policies.network import Hidden, Observation
+from harness.training.learner import Preset
+from harness_agents.presets import PRESETS
+
+if TYPE_CHECKING:
+    from harness_agents.experience import Experience
+
+Returns = Mapping[str, float]
+MAX_EPOCH_STEPS = 1_000_000
+
+
+class PPO(Learner):
+    # The actor and the critic, which share no weights.
+    observation: Observation = "features"
+    network: Literal["mlp", "conv"] = "mlp"
+    hidden: Hidden = (64, 64)
+    activation: Literal["relu", "tanh"] = "relu"
+
+    # An epoch is one collection and one update.
+    envs: int = Field(256, ge=1)
+    rollout_steps: int = Field(25, ge=2)
+    passes: int = Field(2, ge=1, le=1000)
+    minibatch: int = Field(1600, ge=2)
+
+    learning_rate: float = Field(3e-3, gt=0, le=1)
+    critic_learning_rate: float | None = Field(None, gt=0, le=1)
+    """By default, the same as the actor's."""
+    entropy: float = Field(0.1, ge=0, le=100)
+    anneal: bool = True
+    """Lower the learning rates and the entropy bonus linearly to zero."""
+    discount: float = Field(0.98, ge=0, le=1)
+    gae_lambda: float = Field(0.9, ge=0, le=1)
+    clip: float = Field(0.2, gt=0, le=10)
+    max_grad_norm: float = Field(0.5, ge=0)
+    """0 leaves gradients unclipped."""
+    kl_stop: float = Field(0, ge=0)
+    """End a pass once the approximate KL exceeds this. 0 never does."""
+    critic_target: Literal["gae", "rewards_to_go"] = "gae"
+    horizon_is_terminal: bool = False
+    reward_scale: float = Field(0.1, gt=0, le=1000)
+
+    fade_steps: int | None = Field(None, ge=0)
+    """When the stage rewards have faded to nothing. By default, at 60% of `steps`."""
+    warm_up: float = Field(0.0, ge=0, le=1)
+    """Play with itself for this share of `steps`, then shift to the partner over as many again."""
+    human_starts: float = Field(0.0, ge=0, le=1)
+    """The share of episodes that start from a state of the games that the partner was cloned from."""
+    random_starts: float = Field(0.0, ge=0, le=1)
+
+    presets: ClassVar[Mapping[str, Preset]] = PRESETS
+
+    def terms(self, experience: "Experience", state: dict[str, Array]) -> Mapping[str, Floats]:
+        """Rewards to pay besides the extrinsic one: for each name, a value for each step.
+
+        Whatever must last from epoch to epoch goes in `state`, which is saved with the run.
+        """
+        return {}
+
+    def weights(self, epochs: int, returns: Sequence[Returns]) -> Mapping[str, float]:
+        """Each term's weight (by default 1) after `epochs` epochs.
+
+        `returns` has the terms' unweighted mean episode returns in the last two of them, the latest last.
+        """
+        return {}
+
+    def self_play_share(self, progress: float) -> float:
+        """The share of new episodes in which the partner is the agent itself."""
+        return min(1.0, max(0.0, 2 - progress / self.warm_up)) if self.warm_up else 0.0
+
+    def start(self, context: Context) -> Trainer:
+        from harness_agents.trainer import PPOTrainer
+
+        return PPOTrainer(self, context)
+
+    @property
+    def epoch_steps(self) -> int:
+        return self.envs * self.rollout_steps
+
+    @model_validator(mode="after")
+    def _epoch_fits_in_memory(self) -> Self:
+        if self.epoch_steps > MAX_EPOCH_STEPS:
+            raise ValueError(f"envs times rollout_steps is limited to {MAX_EPOCH_STEPS:,}")
+        return self

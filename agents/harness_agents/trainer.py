@@ -1,0 +1,131 @@
+"""One epoch of any learner here: choose partners, collect, pay the rewards, update."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache, partial
+
+import numpy as np
+
+from harness import Context, HarnessError, Network, Rollout, Trainer
+from harness.common.arrays import Array, Floats, States
+from harness.episodes import humans, streams
+from harness.game.codes import CLOCK
+from harness.game.layouts import Layout
+from harness.game.random_states import random_states
+from harness.policies.mixture import Member, Mixture
+from harness_agents.experience import Experience, collect
+from harness_agents.ppo import PPO, Returns
+from harness_agents.update import Update
+
+_DEFAULT_FADE = 0.6
+
+
+class PPOTrainer(Trainer):
+    def __init__(self, settings: PPO, context: Context) -> None:
+        self.settings, self.context, self.game = settings, context, context.game
+        self.key = streams.root_key("training", context.seed, self.game.layout.digest)
+        self.epochs = 0
+        self.returns: list[Returns] = []
+        self.reward_state: dict[str, Array] = {}
+
+        rng = np.random.default_rng(self.key)
+        self.update = Update(settings, context, rng)
+        data = context.partner.provenance.data if context.partner and settings.human_starts else ()
+        self.human_states = _human_states(self.game.layout, tuple(sorted(set(data) & set(humans.SPLITS))))
+        self.rollout = Rollout(
+            self.game, *self._players(0.0), np.resize(context.seats, settings.envs), self.key
+        )
+        self.rollout.states[:] = self._new_starts(rng, settings.envs)
+        # Stagger the clocks by whole rollouts, so that each epoch sees every stage of an episode.
+        stages = max(1, self.game.horizon // settings.rollout_steps)
+        self.rollout.states[:, CLOCK] = np.arange(settings.envs) // 2 % stages * settings.rollout_steps
+
+    def epoch(self) -> dict[str, float]:
+        settings, steps = self.settings, self.epochs * self.settings.epoch_steps
+        progress, rng = steps / settings.steps, np.random.default_rng([self.key, self.epochs + 1])
+        self.rollout.agent.policy, self.rollout.partner.policy = self._players(progress)
+        experience = collect(self.rollout, settings.rollout_steps, partial(self._new_starts, rng))
+        rewards, metrics = self._pay(experience, steps)
+        metrics |= self.update.learn(experience, rewards, 1 - progress if settings.anneal else 1.0, rng)
+        self.epochs += 1
+        return {"steps": steps + settings.epoch_steps, **metrics}
+
+    def network(self) -> Network:
+        return self.update.network()
+
+    def checkpoint(self) -> dict[str, Array]:
+        history = np.frombuffer(json.dumps([self.epochs, self.returns]).encode(), np.uint8)
+        reward = {f"reward.{name}": np.asarray(value) for name, value in self.reward_state.items()}
+        return {"history": history, **reward, **self.rollout.checkpoint(), **self.update.checkpoint()}
+
+    def restore(self, checkpoint: Mapping[str, Array]) -> None:
+        self.epochs, self.returns = json.loads(checkpoint["history"].tobytes())
+        self.reward_state = {
+            name.removeprefix("reward."): value.copy()
+            for name, value in checkpoint.items()
+            if name.startswith("reward.")
+        }
+        self.rollout.restore(checkpoint)
+        self.update.restore(checkpoint)
+
+    def _players(self, progress: float) -> tuple[Mixture, Mixture]:
+        """The agent as it is now, and its partners. They keep their order, since memories refer to it."""
+        agent, given = Mixture(self.game, "in training", [Member(self.network())]), self.context.partner
+        if given is None:
+            return agent, agent
+        share = self.settings.self_play_share(progress)
+        others = [
+            replace(member, weight=(1 - share) * each)
+            for member, each in zip(given.members, given.shares, strict=True)
+        ]
+        return agent, Mixture(self.game, given.name, [*others, replace(agent.members[0], weight=share)])
+
+    def _new_starts(self, rng: np.random.Generator, n: int) -> States:
+        states = self.game.start(n)
+        if self.human_states is not None:
+            rows = np.flatnonzero(rng.random(n) < self.settings.human_starts)
+            states[rows] = self.human_states[rng.integers(len(self.human_states), size=len(rows))]
+        if self.settings.random_starts:
+            rows = np.flatnonzero(rng.random(n) < self.settings.random_starts)
+            if len(rows):
+                states[rows] = random_states(self.game, len(rows), rng)
+        states[:, CLOCK] = 0
+        return states
+
+    def _pay(self, experience: Experience, steps: int) -> tuple[Floats, dict[str, float]]:
+        """r = sum of weight * term, where the extrinsic term is sparse + max(0, 1 - t / fade_steps) * stage."""
+        settings = self.settings
+        fade_steps = _DEFAULT_FADE * settings.steps if settings.fade_steps is None else settings.fade_steps
+        stage_share = max(0.0, 1 - steps / fade_steps) if fade_steps else 0.0
+        terms = {"extrinsic": experience.sparse + stage_share * experience.stage}
+        for name, values in settings.terms(experience, self.reward_state).items():
+            if np.shape(values) != experience.sparse.shape or not np.isfinite(values).all() or name in terms:
+                raise HarnessError(
+                    f"The reward term {name!r} needs a name of its own and a finite number for each step."
+                )
+            terms[name] = np.asarray(values, np.float32)
+        weights = dict.fromkeys(terms, 1.0) | dict(settings.weights(self.epochs, self.returns))
+        rewards = settings.reward_scale * np.sum(
+            [weights[name] * term for name, term in terms.items()], axis=0
+        )
+
+        def episode_return(values: Floats) -> float:
+            return float(values.mean(dtype=np.float64)) * self.game.horizon
+
+        score, stage = episode_return(experience.sparse), episode_return(experience.stage)
+        returns = {name: episode_return(term) for name, term in terms.items()} | {"extrinsic": score + stage}
+        self.returns = [*self.returns[-1:], returns]
+        return rewards, {
+            "score": score,
+            "return/stage": stage,
+            **{f"return/{name}": value for name, value in returns.items()},
+            **{f"weight/{name}": float(weights[name]) for name in terms},
+            "weight/stage": stage_share,
+        }
+
+
+@lru_cache(maxsize=8)
+def _human_states(layout: Layout, splits: tuple[str, ...]) -> States | None:
+    games = [game for split in splits for game in humans.human_games(split, layout)]
+    return np.concatenate([game.played[0] for game in games]) if games else None

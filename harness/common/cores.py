@@ -1,0 +1,21 @@
+"""How many cores there are, and keeping libraries from each trying to use them all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Small networks are fastest on one thread, and then their results do not depend on the core count.
+
+    It holds for the libraries that are loaded by the time it is entered.
+    """
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):
+        yield

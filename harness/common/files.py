@@ -1,0 +1,82 @@
+"""Reading users' files within a size limit, writing ours atomically, and hashing either."""
+
+import csv
+import hashlib
+import io
+import json
+import os
+import tomllib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from harness.common.errors import HarnessError
+
+PathLike = str | os.PathLike[str]
+MEGABYTE = 2**20
+PACKAGE = Path(__file__).parents[1]
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    if not path.is_file():
+        raise HarnessError(f"There is no file at {path}. Check the path.")
+    if path.stat().st_size > limit:
+        raise HarnessError(f"{path} is over the size limit of {limit // 1024:,} KiB for this kind of file.")
+    return path.read_bytes()
+
+
+def read_text(path: Path, limit: int = MEGABYTE) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path, limit)), encoding="utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        raise HarnessError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise HarnessError(f"{path} is not valid TOML: {error}.") from error
+
+
+def read_json(path: Path, limit: int = MEGABYTE) -> Any:
+    text = read_text(path, limit)
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise HarnessError(f"{path} is not valid JSON: {error}.") from error
+
+
+def write(path: Path, content: bytes | str) -> Path:
+    """Replace `path` in one move, so that a reader or a crash never meets half a file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    try:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    return path
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, indent=2, allow_nan=False) + "\n"
+
+
+def to_csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in (header, *rows))
+    return text.getvalue()
+
+
+def _inert(cell: object) -> object:
+    """Keep a spreadsheet from running text as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def digest(*parts: object) -> str:
+    """SHA-256 of bytes and of anything that JSON can hold."""
+    hashed = hashlib.sha256()
+    for part in parts:
+        hashed.update(part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode())
+    return hashed.hexdigest()

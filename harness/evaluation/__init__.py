@@ -1,0 +1,1 @@
+"""Scoring: the protocol, matches between policies, intervals and cross-play."""

@@ -1,0 +1,1 @@
+"""The game: layouts, rules and encodings, on NumPy and Numba alone."""

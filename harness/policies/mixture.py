@@ -1,0 +1,124 @@
+"""`Mixture`: what a policy's name stands for. One member plays each whole episode."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from harness.common import files
+from harness.common.arrays import Array, Floats, Ints
+from harness.common.errors import HarnessError, one_line
+from harness.game.codes import N_ACTIONS
+from harness.game.engine import Game
+from harness.policies.base import Policy
+from harness.policies.provenance import Provenance
+
+
+@dataclass(frozen=True)
+class Member:
+    policy: Policy
+    digest: str = ""
+    """Equal digests play alike. It is empty for an object that cannot be recognised again."""
+    provenance: Provenance = field(default_factory=Provenance)
+    weight: float = 1.0
+
+
+class Mixture(Policy):
+    """Five clones, the seeds of a run, a weighted blend, or just one policy.
+
+    With `replicates`, the members are samples of one method. An evaluation then plays each in turn, and
+    its interval counts their spread.
+    """
+
+    def __init__(self, game: Game, name: str, members: Sequence[Member], replicates: bool = False) -> None:
+        self.game, self.name, self.members, self.replicates = game, name, tuple(members), replicates
+        wanted = {member.policy.observation for member in members}
+        self.observation = wanted.pop() if len(wanted) == 1 else "state"
+        weights = np.array([member.weight for member in members])
+        self.shares = weights / weights.sum()
+        self._widths = [member.policy.initial_memory(1).shape[1] for member in members]
+
+    @cached_property
+    def digest(self) -> str:
+        digests = [member.digest for member in self.members]
+        return files.digest(digests, self.shares.round(9).tolist(), self.replicates) if all(digests) else ""
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        return Provenance().including(member.provenance for member in self.members)
+
+    def split(self) -> list["Mixture"]:
+        """Each replicate on its own."""
+        if not self.replicates:
+            return [self]
+        return [Mixture(self.game, self.name, [replace(member, weight=1.0)]) for member in self.members]
+
+    def initial_memory(self, n: int, draws: Array | None = None) -> Floats:
+        """`draws`, uniform on [0, 1), choose each episode's member. Without them the choice is unseeded."""
+        if len(self.members) == 1:
+            return np.asarray(self.members[0].policy.initial_memory(n), np.float32)
+        draws = np.random.default_rng().random(n) if draws is None else draws
+        return self.memory_for(np.searchsorted(self.shares.cumsum()[:-1], draws, side="right"))
+
+    def memory_for(self, chosen: Ints) -> Floats:
+        """New memories that are played by the members numbered in `chosen`."""
+        if len(self.members) == 1:
+            return self.initial_memory(len(chosen))
+        fresh = np.zeros((len(self.members), 1 + max(self._widths)), np.float32)
+        for index, (member, width) in enumerate(zip(self.members, self._widths, strict=True)):
+            fresh[index, 0], fresh[index, 1 : 1 + width] = index, member.policy.initial_memory(1)[0]
+        return fresh[chosen]
+
+    def chosen(self, memory: Floats) -> Ints:
+        """The number of the member that plays each row."""
+        return memory[:, 0].astype(np.int64) if len(self.members) > 1 else np.zeros(len(memory), np.int64)
+
+    def step(self, observation: Array, last_actions: Ints, memory: Floats) -> tuple[Floats, Floats]:
+        if len(self.members) == 1:
+            return self._step_member(0, observation, last_actions, memory)
+        if len(memory) == 1:
+            return self._step_sorted([(int(memory[0, 0]), 1)], observation, last_actions, memory.copy())
+        chosen = self.chosen(memory)
+        order = chosen.argsort(kind="stable")
+        counts = list(enumerate(np.bincount(chosen).tolist()))
+        sorted_inputs = (each.take(order, axis=0) for each in (observation, last_actions, memory))
+        probabilities, memory = self._step_sorted(counts, *sorted_inputs)
+        back = np.empty_like(order)
+        back[order] = np.arange(len(order))
+        return probabilities.take(back, axis=0), memory.take(back, axis=0)
+
+    def _step_sorted(
+        self, counts: list[tuple[int, int]], observation: Array, last_actions: Ints, memory: Floats
+    ) -> tuple[Floats, Floats]:
+        """Step each (member, count) on its run of rows, writing into `memory`."""
+        probabilities, end = np.empty((len(memory), N_ACTIONS), np.float32), 0
+        for index, count in counts:
+            if count:
+                rows, own = slice(end, end + count), slice(1, 1 + self._widths[index])
+                probabilities[rows], memory[rows, own] = self._step_member(
+                    index, observation[rows], last_actions[rows], memory[rows, own]
+                )
+                end += count
+        return probabilities, memory
+
+    def _step_member(
+        self, index: int, observation: Array, last_actions: Ints, memory: Floats
+    ) -> tuple[Floats, Floats]:
+        policy = self.members[index].policy
+        if policy.observation != self.observation:
+            observation = self.game.observe(policy.observation, observation, 0)
+        try:
+            stepped = policy.step(observation, last_actions, memory)
+            probabilities, after = (
+                np.ascontiguousarray(stepped[0], np.float32),
+                np.asarray(stepped[1], np.float32),
+            )
+        except Exception as error:
+            raise HarnessError(f"The policy {self.name} failed in its step ({one_line(error)}).") from error
+        if probabilities.shape != (len(memory), N_ACTIONS) or after.shape != memory.shape:
+            raise HarnessError(
+                f"The policy {self.name} must return probabilities shaped {(len(memory), N_ACTIONS)} and memory "
+                f"shaped {memory.shape}, not {probabilities.shape} and {after.shape}."
+            )
+        return probabilities, after

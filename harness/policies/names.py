@@ -1,0 +1,109 @@
+"""The syntax of a POLICY: `SOURCE@modifier=amount+SOURCE...`. Parsing loads nothing, so errors come at once."""
+
+import os.path
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.common.errors import HarnessError, unknown
+from harness.policies import catalogue
+
+MANIFEST = "manifest.json"
+MAX_LENGTH = 4096
+
+
+class Amount(NamedTuple):
+    default: float | None
+    low: float
+    high: float
+    whole: bool = False
+
+
+MODIFIERS = {
+    "greedy": Amount(1, 0, 1),
+    "noisy": Amount(0.2, 0, 1),
+    "slow": Amount(0.5, 0, 1),
+    "sticky": Amount(0.25, 0, 1),
+    "delayed": Amount(1, 1, 50, whole=True),
+    "raw": Amount(1, 1, 1),
+    "clone": Amount(None, 0, 2**32, whole=True),
+    "seed": Amount(None, 0, 2**32, whole=True),
+    "weight": Amount(None, 1e-6, 1e6),
+}
+
+
+@dataclass(frozen=True)
+class Term:
+    label: str
+    """The source without its folders, so that nothing stored holds an absolute path."""
+    source: Path | str
+    """A policy file or folder; or else a partner's name or `file.py:name`."""
+    modifiers: tuple[tuple[str, float], ...]
+
+    def __str__(self) -> str:
+        shown = (
+            name if amount == 1 and name in ("greedy", "raw") else f"{name}={amount:.10g}"
+            for name, amount in self.modifiers
+        )
+        return "@".join([self.label, *shown])
+
+
+def parse(text: str, board: Path | None = None) -> list[Term]:
+    if len(text) > MAX_LENGTH:
+        raise HarnessError(f"A policy's name is limited to {MAX_LENGTH:,} characters.")
+    terms = []
+    while True:
+        # A path may hold @ or + itself, so take the longest start that exists.
+        ends = [*(match.start() for match in re.finditer(r"[@+]", text)), len(text)]
+        on_disk = [end for end in ends if os.path.exists(re.sub(r"\.py:\w+$", ".py", text[:end]))]  # noqa: PTH110
+        end = on_disk[-1] if on_disk else ends[0]
+        modifiers, more, rest = text[end:].partition("+")
+        label, source = _find(text[:end].strip(), board)
+        terms.append(Term(label, source, tuple(map(_modifier, modifiers.split("@")[1:]))))
+        if not more:
+            return terms
+        text = rest.strip()
+
+
+def shipped_board() -> Path:
+    """The leaderboard that comes with the package: inside it once installed, beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / "leaderboard" if (package / "leaderboard").is_dir() else package.parent / "leaderboard"
+
+
+def entry_folders(board: Path) -> dict[str, Path]:
+    return {path.parent.name: path.parent for path in sorted(board.glob(f"entries/*/{MANIFEST}"))}
+
+
+def _find(name: str, board: Path | None) -> tuple[str, Path | str]:
+    if catalogue.is_code(name):
+        return Path(name).name, name
+    if name.lower() in catalogue.items("partner"):
+        return name.lower(), name.lower()
+    entries = entry_folders(shipped_board()) | entry_folders(board or Path("leaderboard"))
+    if name.lower() in entries:
+        return name.lower(), entries[name.lower()]
+    if name and os.path.exists(name):  # noqa: PTH110 (Path.exists raises on an overlong name)
+        path = Path(name).resolve()
+        in_folder = re.fullmatch(r"seed\d+", path.stem) and path.is_file()
+        return "/".join(path.parts[-3:]) if in_folder else path.name, Path(name)
+    if Path(name).suffix or len(Path(name).parts) > 1:
+        raise HarnessError(f"There is no policy file or run at {name:.200}. Check the path.")
+    raise unknown("partner or policy", name, [*catalogue.items("partner"), *entries])
+
+
+def _modifier(text: str) -> tuple[str, float]:
+    name, given, written = (part.strip().lower() for part in text.partition("="))
+    if name not in MODIFIERS:
+        raise unknown("modifier", name, MODIFIERS)
+    default, low, high, whole = MODIFIERS[name]
+    try:
+        amount = float(written) if given else default
+    except ValueError:
+        amount = None
+    if amount is None or not low <= amount <= high or (whole and amount % 1):
+        raise HarnessError(
+            f"@{name} takes a {'whole ' * whole}number from {low:g} to {high:g}, as in @{name}={default or 1:g}."
+        )
+    return name, float(amount)

@@ -1,0 +1,54 @@
+"""The unstuck rule of Carroll et al. (2019), without which a clone can wait for ever."""
+
+import numpy as np
+
+from harness.common.arrays import Array, Floats, Ints
+from harness.common.compiled import kernel
+from harness.game import columns
+from harness.game.codes import N_ACTIONS
+from harness.game.floor_plan import MAX_SIDE
+from harness.policies.base import Policy
+
+_PATIENCE = 3
+_POSE, _STEPS_STILL, _LAST_ACTION, _ACTION_BEFORE, _WIDTH = range(5)
+
+
+class Unstuck(Policy):
+    """When position and facing have not changed for three steps, those three actions are ruled out.
+
+    `inner` has no memory and sees one of the feature encodings.
+    """
+
+    def __init__(self, inner: Policy) -> None:
+        self.inner, self.observation = inner, inner.observation
+
+    def initial_memory(self, n: int) -> Floats:
+        return np.zeros((n, _WIDTH), np.float32)
+
+    def step(self, observation: Array, last_actions: Ints, memory: Floats) -> tuple[Floats, Floats]:
+        probabilities, _ = self.inner.step(observation, last_actions, memory[:, :0])
+        memory = memory.copy()
+        _rule_out(observation, last_actions, memory, probabilities)
+        return probabilities, memory
+
+
+@kernel
+def _rule_out(features: Floats, last_actions: Ints, memory: Floats, probabilities: Floats) -> None:
+    for row in range(len(features)):
+        # No pose is 0, which a new memory holds: the border is never floor.
+        pose = 4 * (features[row, columns.OWN_POSITION] * MAX_SIDE + features[row, columns.OWN_POSITION + 1])
+        for facing in range(4):
+            pose += facing * features[row, columns.FACING + facing]
+        past = memory[row]
+        recent = (last_actions[row, 0], int(past[_LAST_ACTION]), int(past[_ACTION_BEFORE]))
+        past[_STEPS_STILL] = (past[_STEPS_STILL] + 1) * (pose == past[_POSE])
+        past[_POSE], past[_LAST_ACTION], past[_ACTION_BEFORE] = pose, recent[0], recent[1]
+        if past[_STEPS_STILL] >= _PATIENCE:
+            total = np.float32(0)
+            for action in range(N_ACTIONS):
+                allowed = (action != recent[0]) & (action != recent[1]) & (action != recent[2])
+                # The floor keeps a choice open when the clone is certain of a ruled-out action.
+                probabilities[row, action] = max(probabilities[row, action], np.float32(1e-30)) * allowed
+                total += probabilities[row, action]
+            for action in range(N_ACTIONS):
+                probabilities[row, action] /= total

@@ -1,0 +1,1 @@
+"""Training: the learner interface, resumable runs, sweeps and cloning."""

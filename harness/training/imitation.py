@@ -1,0 +1,68 @@
+"""The clone recipe: a two-layer network on `features_blind`, fitted by cross-entropy to people's actions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch.nn.functional import cross_entropy
+
+from harness.common.arrays import Floats, Ints
+from harness.episodes.recording import Recording
+from harness.game.codes import N_ACTIONS
+from harness.policies.network import Architecture, Network, Observation
+from harness.policies.torch_operations import TrainableNetwork
+
+OBSERVATION: Observation = "features_blind"
+_EPOCHS, _BATCH, _LEARNING_RATE = 40, 256, 1e-3
+
+
+@dataclass(frozen=True)
+class Demonstrations:
+    observations: Floats
+    actions: Ints
+
+    @classmethod
+    def of(cls, games: Sequence[Recording]) -> "Demonstrations":
+        """The steps of the seats that people played. Where no person played, those of both seats."""
+        any_human = any(seat.human for game in games for seat in game.seats)
+        played = [
+            (game, seat) for game in games for seat in (0, 1) if game.seats[seat].human or not any_human
+        ]
+        return cls(
+            np.concatenate(
+                [game.game.observe(OBSERVATION, game.played[0][:-1], seat) for game, seat in played]
+            ),
+            np.concatenate([game.actions[:, seat] for game, seat in played]),
+        )
+
+
+def fit(steps: Demonstrations, seed: int) -> Network:
+    rng = np.random.default_rng(seed)
+    network = TrainableNetwork(Architecture(), steps.observations.shape[1:], rng)
+    optimiser = torch.optim.Adam(network.parameters(), lr=_LEARNING_RATE, fused=True)
+    observations, actions = torch.from_numpy(steps.observations), torch.from_numpy(steps.actions)
+    for _ in range(_EPOCHS):
+        order = torch.from_numpy(rng.permutation(len(actions)))
+        for inputs, targets in zip(
+            observations[order].split(_BATCH), actions[order].split(_BATCH), strict=True
+        ):
+            optimiser.zero_grad()
+            cross_entropy(network(inputs), targets).backward()
+            optimiser.step()
+    return Network(network.architecture, OBSERVATION, network.weights())
+
+
+def validate(fitted: Demonstrations, unseen: Demonstrations, seed: int) -> dict[str, float]:
+    """How well the recipe predicts games that it did not fit, beside the action frequencies alone."""
+    n = len(unseen.actions)
+    predicted, _ = fit(fitted, seed).step(
+        unseen.observations, np.zeros((n, 2), np.int64), np.zeros((n, 0), np.float32)
+    )
+    counts = np.bincount(fitted.actions, minlength=N_ACTIONS) + 1
+    figures = {}
+    for prefix, probabilities in (("", predicted), ("baseline_", np.tile(counts / counts.sum(), (n, 1)))):
+        likelihoods = probabilities[np.arange(n), unseen.actions].clip(1e-12)
+        figures[f"{prefix}cross_entropy"] = float(-np.log(likelihoods).mean())
+        figures[f"{prefix}accuracy"] = float((probabilities.argmax(axis=1) == unseen.actions).mean())
+    return figures

@@ -1,0 +1,75 @@
+"""What a plug-in implements to be trained by `harness run`. The harness does all saving and resuming."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydantic import Field
+
+from harness.common.schema import Model
+
+if TYPE_CHECKING:
+    from harness.common.arrays import Array
+    from harness.game.engine import Game
+    from harness.policies.mixture import Mixture
+    from harness.policies.network import Network
+
+
+@dataclass(frozen=True)
+class Context:
+    """What one policy is trained on."""
+
+    game: "Game"
+    partner: "Mixture | None"
+    """The training partner: None if the learner needs none."""
+    seed: int = 0
+    seats: tuple[int, ...] = (0, 1)
+    device: str = "cpu"
+
+
+class Trainer(ABC):
+    """One policy's training, an epoch at a time."""
+
+    @abstractmethod
+    def epoch(self) -> Mapping[str, float]:
+        """Train a little, and return metrics: `steps` so far, the recent `score`, and any others."""
+
+    @abstractmethod
+    def network(self) -> "Network":
+        """The policy as it is now."""
+
+    def checkpoint(self) -> "Mapping[str, Array] | None":
+        """All that `restore` needs to go on exactly. Without it, an interrupted run starts again."""
+        return None
+
+    def restore(self, checkpoint: "Mapping[str, Array]") -> None:
+        raise NotImplementedError("A trainer that has checkpoints must restore them.")
+
+
+@dataclass(frozen=True)
+class Preset:
+    """A named setting of an experiment. It may reach beyond the learner, to the seats and the partners."""
+
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    by_layout: Mapping[str, Mapping[str, Any]] | None = None
+    """Further settings for each layout. If given, the preset is for these layouts only."""
+    seats: tuple[int, ...] = (0, 1)
+    partner_modifiers: str = ""
+    """Added to the names of both the training and the evaluation partner."""
+
+
+class Learner(Model):
+    """An agent. Its fields are its settings, so `--set`, config files and sweeps all check against them.
+
+    Keep the module light and import torch inside `start`: a misspelt setting is then reported at once.
+    """
+
+    steps: int = Field(4_000_000, ge=1, le=10**10)
+    """Training ends with the first epoch that reaches this many environment steps."""
+
+    needs_partner: ClassVar[bool] = True
+    presets: ClassVar[Mapping[str, Preset]] = {}
+
+    @abstractmethod
+    def start(self, context: Context) -> Trainer: ...
