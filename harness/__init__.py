@@ -1,35 +1,24 @@
 """Does your agent cook well with a person it has never met?
 
-Names are imported on first use, so that `import harness` and `harness --help` stay instant.
+Each name is imported on its first use, so that `import harness` and `harness --help` stay instant.
+__init__.pyi lists them all.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from types import ModuleType
 
+import lazy_loader
 from wrapt import when_imported
 
-if TYPE_CHECKING:
-    from harness.api import *  # noqa: F403
-
 __version__ = "0.1.0"
-
-_HOMES = {
-    "common.errors": ("CheckError", "HarnessError"),
-    "game.engine": ("Game",),
-    "game.layouts": ("load_layout",),
-    "policies.base": ("Policy",),
-    "policies.catalogue": ("Item", "list_items"),
-    "policies.loading": ("load_policy",),
-    "policies.network": ("Architecture", "Network"),
-    "policies.provenance": ("Provenance",),
-    "episodes.rollout": ("Rollout",),
-    "training.learner": ("Context", "Learner", "Trainer"),
-    "training.cloning": ("clone",),
-}
-_MODULE_OF = {name: module for module, names in _HOMES.items() for name in names}
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'harness' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"harness.{_MODULE_OF[name]}"), name)
+@when_imported("pettingzoo")
+def _register_with_pettingzoo(pettingzoo: ModuleType) -> None:
+    pettingzoo.register("aec", "harness/overcooked-v0", entry_point="harness:env")
+    pettingzoo.register("parallel", "harness/overcooked-v0", entry_point="harness:parallel_env")
+
+
+@when_imported("gymnasium")
+def _register_with_gymnasium(gymnasium: ModuleType) -> None:
+    gymnasium.register("harness/overcooked-v0", entry_point="harness:gym_env")

@@ -27,6 +27,9 @@ class PPO(Learner):
     network: Literal["mlp", "conv"] = "mlp"
     hidden: Hidden = (64, 64)
     activation: Literal["relu", "tanh"] = "relu"
+    standardise: float = 0
+    mixed_precision: bool = True
+    """Update the hidden layers in bfloat16 on a CPU that has it in hardware. Weights stay float32."""
 
     # An epoch is one collection and one update.
     envs: int = Field(256, ge=1)
@@ -55,6 +58,7 @@ class PPO(Learner):
     """When the stage rewards have faded to nothing. By default, at 60% of `steps`."""
     warm_up: float = Field(0.0, ge=0, le=1)
     """Play with itself for this share of `steps`, then shift to the partner over as many again."""
+    warm_up_share: float = 1.0
     human_starts: float = Field(0.0, ge=0, le=1)
     """The share of episodes that start from a state of the games that the partner was cloned from."""
     random_starts: float = Field(0.0, ge=0, le=1)
@@ -77,7 +81,7 @@ class PPO(Learner):
 
     def self_play_share(self, progress: float) -> float:
         """The share of new episodes in which the partner is the agent itself."""
-        return min(1.0, max(0.0, 2 - progress / self.warm_up)) if self.warm_up else 0.0
+        return self.warm_up_share * min(1.0, max(0.0, 2 - progress / self.warm_up)) if self.warm_up else 0.0
 
     def start(self, context: Context) -> Trainer:
         from harness_agents.trainer import PPOTrainer

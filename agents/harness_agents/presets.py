@@ -23,6 +23,7 @@ PRESETS = {
             "network": "conv",
             "hidden": (64, 64),
             "activation": "tanh",
+            "mixed_precision": False,
             "envs": 5,
             "rollout_steps": 400,
             "passes": 60,

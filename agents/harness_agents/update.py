@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from harness import Architecture, Context, Network
 from harness.common.arrays import Array, Floats
 from harness.game.codes import CLOCK, N_ACTIONS
+from harness.game.random_states import random_states
 from harness.policies.torch_operations import TrainableNetwork
 from harness_agents.experience import Experience
 from harness_agents.ppo import PPO
@@ -33,12 +34,15 @@ class Update:
 
     def __init__(self, settings: PPO, context: Context, rng: np.random.Generator) -> None:
         self.settings, self.device = settings, context.device
+        halved = settings.mixed_precision and self.device == "cpu" and _cpu_has_bfloat16()
+        self.dtype = torch.bfloat16 if halved else torch.float32
         self.architecture = Architecture(
             kind=settings.network, hidden=settings.hidden, activation=settings.activation
         )
         shape = context.game.observation_type(settings.observation)[0]
         self.actor = _ByRow(TrainableNetwork(self.architecture, shape, rng, output_gain=0.01).to(self.device))
         self.critic = _ByRow(TrainableNetwork(self.architecture, shape, rng, outputs=1).to(self.device))
+        self.mean, self.scale = _standardiser(settings, context, rng)
         self.rates = (settings.learning_rate, settings.critic_learning_rate or settings.learning_rate)
         self.optimiser = torch.optim.Adam(
             [{"params": net.parameters()} for net in (self.actor, self.critic)], fused=True
@@ -56,7 +60,15 @@ class Update:
         )
 
     def network(self) -> Network:
-        return Network(self.architecture, self.settings.observation, self.actor.network.weights())
+        weights = self.actor.network.weights()
+        if self.settings.standardise:
+            # Folded into the first layer, so that the policy takes plain observations.
+            first = weights["dense.0.weight"] * self.scale.ravel()
+            weights |= {
+                "dense.0.weight": first,
+                "dense.0.bias": weights["dense.0.bias"] - first @ self.mean.ravel(),
+            }
+        return Network(self.architecture, self.settings.observation, weights)
 
     def learn(
         self, experience: Experience, rewards: Floats, schedule: float, rng: np.random.Generator
@@ -104,13 +116,26 @@ class Update:
             as_bytes = table.reshape(len(table), -1).view(f"V{table[0].nbytes}").ravel()
             _, first, merged = np.unique(as_bytes, return_index=True, return_inverse=True)
             table, rows, next_rows = table[first], merged[rows], merged[next_rows]
-        for network in (self.actor, self.critic):
-            network.use(torch.as_tensor(table, dtype=torch.float32, device=self.device))
+        if self.settings.standardise:
+            table = (table - self.mean) * self.scale
+        self.actor.table = self.critic.table = torch.from_numpy(table).to(self.device, self.dtype)
         terminated = at_horizon & self.settings.horizon_is_terminal
         # GAE runs down the rows, so each env's steps must follow one another.
         order = np.arange(n).reshape(-1, experience.envs).T.ravel()
         columns = (rows, experience.actions, rewards, terminated, ends & ~terminated, ends, next_rows)
         return ReplayBuffer.from_data(*(column[order] for column in columns))
+
+
+def _standardiser(settings: PPO, context: Context, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    sample = context.game.observe(settings.observation, random_states(context.game, 1000, rng), 0).astype(
+        np.float32
+    )
+    mean, std = sample.mean(axis=0), sample.std(axis=0)
+    return mean, (settings.standardise / np.maximum(std, 0.5)).astype(np.float32)
+
+
+def _cpu_has_bfloat16() -> bool:
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 class _ByRow(nn.Module):
@@ -119,10 +144,7 @@ class _ByRow(nn.Module):
     def __init__(self, network: TrainableNetwork) -> None:
         super().__init__()
         self.network = network
-        self.use(torch.empty(0))
-
-    def use(self, table: Tensor) -> None:
-        self.table = table
+        self.table = torch.empty(0)
         self.before_update: Tensor | None = None
 
     def forward(self, rows: Array) -> Tensor:
@@ -184,7 +206,7 @@ class _Algorithm(TIANSHOU_PPO):  # type: ignore[misc]
         networks = (self.policy.actor, self.critic)
         with torch.no_grad():
             for each in networks:
-                each.before_update = torch.cat([each.network(part) for part in each.table.split(1024)])
+                each.before_update = torch.cat([each.network(part) for part in each.table.split(2400)])
         batch = super()._preprocess_batch(batch, buffer, indices)
         if self.settings.critic_target == "rewards_to_go":
             values = self.critic(batch.obs_next)

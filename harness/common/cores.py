@@ -1,8 +1,9 @@
 """How many cores there are, and keeping libraries from each trying to use them all."""
 
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 
 def core_count() -> int:
@@ -17,5 +18,9 @@ def single_threaded() -> Iterator[None]:
     """
     from threadpoolctl import threadpool_limits
 
-    with threadpool_limits(1):
-        yield
+    with ExitStack() as restore:
+        if torch := sys.modules.get("torch"):
+            restore.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        with threadpool_limits(1, user_api="blas"):
+            yield

@@ -2,7 +2,10 @@
 
 import difflib
 import importlib
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from types import ModuleType
 
 
@@ -34,6 +37,26 @@ def whole_number(name: str, value: object, low: int, high: int) -> int:
 def one_line(error: BaseException) -> str:
     """Somebody else's exception, short enough to quote in a message."""
     return f"{type(error).__name__}: {' '.join(str(error).split())}"[:300]
+
+
+@contextmanager
+def blaming(culprit: str) -> Iterator[None]:
+    """Report a failure in a plug-in's code by the plug-in's name, with the line at which it happened."""
+    try:
+        yield
+    except (HarnessError, MemoryError):
+        raise
+    except Exception as error:
+        raise blame(culprit, error) from error
+
+
+def blame(culprit: str, error: Exception) -> HarnessError:
+    frames = traceback.extract_tb(error.__traceback__)
+    # The last line outside the installed libraries is the one that the author can act on.
+    last = next((frame for frame in reversed(frames) if "site-packages" not in frame.filename), frames[-1])
+    return HarnessError(
+        f"{culprit} failed at {Path(last.filename).name}, line {last.lineno} ({one_line(error)})."
+    )
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -10,6 +10,7 @@ from harness.common.arrays import Array, Floats, Ints, States
 from harness.common.compiled import inlined, kernel
 from harness.game.codes import CLOCK, N_ACTIONS
 
+MAX_SEED = 2**32 - 1
 _BEFORE_FIRST_STEP = -1
 _SUM_TOLERANCE = 1e-3
 

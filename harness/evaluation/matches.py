@@ -18,7 +18,6 @@ from harness.game.codes import EVENTS
 from harness.policies.mixture import Mixture
 
 MAX_EPISODES = 10_000_000
-MAX_SEED = 2**32 - 1
 _BATCH, _BATCH_CELLS = 1000, 200_000
 
 
@@ -80,7 +79,7 @@ def play(
     if episodes is not None:
         repeats = -(-max(2, whole_number("episodes", episodes, 1, MAX_EPISODES)) // int(np.prod(groups)))
     shape, layout = (*groups, repeats), agent.game.layout
-    key = streams.root_key("evaluation", whole_number("seed", seed, 0, MAX_SEED), layout.digest)
+    key = streams.root_key("evaluation", whole_number("seed", seed, 0, streams.MAX_SEED), layout.digest)
     total, batch = int(np.prod(shape)), min(_BATCH, _BATCH_CELLS // int(np.prod(layout.plan.size)))
     batches = (range(first, min(first + batch, total)) for first in range(0, total, batch))
     with single_threaded(), ThreadPoolExecutor(threads or core_count()) as pool:

@@ -52,6 +52,10 @@ def is_code(name: str) -> bool:
     return name.rpartition(":")[0].endswith(".py") or name.endswith(".py")
 
 
+def is_built_in(module: str) -> bool:
+    return module.partition(".")[0] in _BUILT_IN
+
+
 def resolve(kind: Kind, name: str) -> tuple[Any, str]:
     """The object that a registered name or `file.py:name` stands for, and a digest of its source."""
     if is_code(name):
@@ -70,9 +74,7 @@ def resolve(kind: Kind, name: str) -> tuple[Any, str]:
         ) from error
     module = sys.modules[target.partition(":")[0]]
     # A plug-in may be edited in place, so its source counts as well as this package's version.
-    source = (
-        b"" if module.__name__.partition(".")[0] in _BUILT_IN else Path(module.__file__ or "").read_bytes()
-    )
+    source = b"" if is_built_in(module.__name__) else Path(module.__file__ or "").read_bytes()
     return found, files.digest(target, source, sys.modules["harness"].__version__)
 
 
@@ -103,7 +105,7 @@ def _catalogue() -> list[Item]:
     found: dict[tuple[str, str], Item] = {}
     # Built-in names come first, so that no plug-in can stand in for the protocol's partner.
     for plugin in sorted(
-        entry_points(group=GROUP), key=lambda each: (each.module not in _BUILT_IN, each.name)
+        entry_points(group=GROUP), key=lambda each: (not is_built_in(each.module), each.name)
     ):
         try:
             listed = {(item.kind, item.name.lower()): item for item in plugin.load()}

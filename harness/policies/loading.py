@@ -1,11 +1,13 @@
 """From a POLICY, as users name it, to something that plays."""
 
+import inspect
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from harness.common import files
-from harness.common.errors import HarnessError, one_line
+from harness.common.errors import HarnessError, blaming
 from harness.game.engine import Game
 from harness.game.layouts import LayoutLike
 from harness.policies import catalogue, names, policy_file
@@ -33,7 +35,7 @@ def load_policy(
     if isinstance(name, Policy):
         mixture = _adopt(name, game)
     else:
-        terms = names.parse(os.fspath(name), Path(board) if board else None)
+        terms = names.parse(os.fspath(name), board)
         members = [member for term in terms for member in _load_term(term, game, trust_code)]
         mixture = Mixture(game, "+".join(map(str, terms)), members, replicates=len(terms) == 1)
     announce(mixture)
@@ -106,25 +108,21 @@ def _load_source(term: names.Term, game: Game, trust_code: bool) -> list[Member]
     return members
 
 
-def _build(factory: object, digest: str, game: Game, label: str) -> list[Member]:
+def _build(factory: Any, digest: str, game: Game, label: str) -> list[Member]:
     """Call a plug-in's factory. Its policy inherits the provenance of whatever the factory loads."""
-    try:
-        with watching(allow_held_out=True) as touched:
-            takes_nothing = isinstance(factory, type) and factory.__init__ is object.__init__  # type: ignore[misc]
-            policy = factory() if takes_nothing else factory(game)  # type: ignore[operator]
-    except HarnessError:
-        raise
-    except Exception as error:
-        raise HarnessError(
-            f"The partner {label} is broken ({one_line(error)}). It must take a Game and give a Policy."
-        ) from error
+    takes_nothing = isinstance(factory, type) and not inspect.signature(factory).parameters
+    with blaming(f"The partner {label}"), watching(allow_held_out=True) as touched:
+        policy = factory() if takes_nothing else factory(game)
     if not isinstance(policy, Policy):
         raise HarnessError(f"The partner {label} must give a harness.Policy, not {type(policy).__name__}.")
+    is_code = not catalogue.is_built_in(factory.__module__)
     return [
-        replace(
-            member,
-            digest=files.digest(digest, member.digest),
-            provenance=member.provenance.including(touched),
+        Member(
+            each.policy,
+            files.digest(digest, each.digest),
+            each.provenance.including(touched),
+            each.weight,
+            is_code,
         )
-        for member in _adopt(policy, game).members
+        for each in _adopt(policy, game).members
     ]

@@ -8,7 +8,7 @@ import numpy as np
 
 from harness.common import files
 from harness.common.arrays import Array, Floats, Ints
-from harness.common.errors import HarnessError, one_line
+from harness.common.errors import HarnessError, blame
 from harness.game.codes import N_ACTIONS
 from harness.game.engine import Game
 from harness.policies.base import Policy
@@ -22,6 +22,8 @@ class Member:
     """Equal digests play alike. It is empty for an object that cannot be recognised again."""
     provenance: Provenance = field(default_factory=Provenance)
     weight: float = 1.0
+    is_code: bool = False
+    """It is somebody's own Python, which may read files that its digest does not cover."""
 
 
 class Mixture(Policy):
@@ -43,6 +45,11 @@ class Mixture(Policy):
     def digest(self) -> str:
         digests = [member.digest for member in self.members]
         return files.digest(digests, self.shares.round(9).tolist(), self.replicates) if all(digests) else ""
+
+    @property
+    def cacheable(self) -> bool:
+        """Whether the digest alone says how it plays."""
+        return bool(self.digest) and not any(member.is_code for member in self.members)
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -115,7 +122,7 @@ class Mixture(Policy):
                 np.asarray(stepped[1], np.float32),
             )
         except Exception as error:
-            raise HarnessError(f"The policy {self.name} failed in its step ({one_line(error)}).") from error
+            raise blame(f"The policy {self.name}", error) from error
         if probabilities.shape != (len(memory), N_ACTIONS) or after.shape != memory.shape:
             raise HarnessError(
                 f"The policy {self.name} must return probabilities shaped {(len(memory), N_ACTIONS)} and memory "

@@ -2,14 +2,17 @@
 
 import os.path
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.common import files
 from harness.common.errors import HarnessError, unknown
 from harness.policies import catalogue
 
 MANIFEST = "manifest.json"
+DEFAULT_BOARD = "leaderboard"
 MAX_LENGTH = 4096
 
 
@@ -49,7 +52,7 @@ class Term:
         return "@".join([self.label, *shown])
 
 
-def parse(text: str, board: Path | None = None) -> list[Term]:
+def parse(text: str, board: files.PathLike | None = None) -> list[Term]:
     if len(text) > MAX_LENGTH:
         raise HarnessError(f"A policy's name is limited to {MAX_LENGTH:,} characters.")
     terms = []
@@ -66,22 +69,29 @@ def parse(text: str, board: Path | None = None) -> list[Term]:
         text = rest.strip()
 
 
+def check(policies: Iterable[object], board: files.PathLike | None = None) -> None:
+    """Parse those of `policies` that are names, for the sake of the errors."""
+    for policy in policies:
+        if isinstance(policy, str | os.PathLike):
+            parse(os.fspath(policy), board)
+
+
 def shipped_board() -> Path:
     """The leaderboard that comes with the package: inside it once installed, beside it in a checkout."""
-    package = Path(__file__).parents[1]
-    return package / "leaderboard" if (package / "leaderboard").is_dir() else package.parent / "leaderboard"
+    inside = files.PACKAGE / DEFAULT_BOARD
+    return inside if inside.is_dir() else files.PACKAGE.parent / DEFAULT_BOARD
 
 
 def entry_folders(board: Path) -> dict[str, Path]:
     return {path.parent.name: path.parent for path in sorted(board.glob(f"entries/*/{MANIFEST}"))}
 
 
-def _find(name: str, board: Path | None) -> tuple[str, Path | str]:
+def _find(name: str, board: files.PathLike | None) -> tuple[str, Path | str]:
     if catalogue.is_code(name):
         return Path(name).name, name
     if name.lower() in catalogue.items("partner"):
         return name.lower(), name.lower()
-    entries = entry_folders(shipped_board()) | entry_folders(board or Path("leaderboard"))
+    entries = entry_folders(shipped_board()) | entry_folders(Path(board or DEFAULT_BOARD))
     if name.lower() in entries:
         return name.lower(), entries[name.lower()]
     if name and os.path.exists(name):  # noqa: PTH110 (Path.exists raises on an overlong name)

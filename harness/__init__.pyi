@@ -1,0 +1,37 @@
+from .board.publishing import leaderboard as leaderboard
+from .board.submitting import submit as submit
+from .board.verifying import verify as verify
+from .common.errors import CheckError as CheckError
+from .common.errors import HarnessError as HarnessError
+from .envs.multi_agent import env as env
+from .envs.multi_agent import parallel_env as parallel_env
+from .envs.single_agent import gym_env as gym_env
+from .envs.vector import vector_env as vector_env
+from .episodes.humans import human_games as human_games
+from .episodes.recording import Recording as Recording
+from .episodes.replay import replay as replay
+from .episodes.rollout import Rollout as Rollout
+from .evaluation.crossplay import crossplay as crossplay
+from .evaluation.evaluate import evaluate as evaluate
+from .game.engine import Game as Game
+from .game.layouts import load_layout as load_layout
+from .policies.base import Policy as Policy
+from .policies.catalogue import Item as Item
+from .policies.catalogue import list_items as list_items
+from .policies.loading import load_policy as load_policy
+from .policies.network import Architecture as Architecture
+from .policies.network import Network as Network
+from .policies.policy_file import save_policy as save_policy
+from .policies.provenance import Provenance as Provenance
+from .reports.report import report as report
+from .training.cloning import clone as clone
+from .training.learner import Context as Context
+from .training.learner import Learner as Learner
+from .training.learner import Preset as Preset
+from .training.learner import Trainer as Trainer
+from .training.run_folder import Run as Run
+from .training.runs import run as run
+from .training.sweeps import sweep as sweep
+from . import testing as testing
+
+__version__: str

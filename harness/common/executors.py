@@ -1,0 +1,123 @@
+"""Where jobs run: in this process, in local workers, or on a Ray cluster. Only this module knows of Ray.
+
+A job takes all that it needs as arguments and returns all that it makes, so no disk need be shared.
+"""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from harness.common.cores import core_count
+from harness.common.errors import HarnessError, import_extra, one_line, whole_number
+
+MAX_WORKERS = 1024
+
+
+@dataclass(frozen=True)
+class Executor:
+    workers: int
+    submit: Callable[..., Future[Any]]
+
+
+@contextmanager
+def open_executor(jobs: int, workers: int | None = None, ray: str | None = None) -> Iterator[Executor]:
+    """By default, a worker for each core."""
+    if workers is not None:
+        whole_number("workers", workers, 1, MAX_WORKERS)
+    count = min(jobs, workers or core_count())
+    if ray is not None:
+        with _cluster(ray, workers) as executor:
+            yield executor
+    elif count > 1:
+        import loky
+
+        # loky, unlike multiprocessing, does not run the user's script again in each worker.
+        pool = loky.ProcessPoolExecutor(count, initializer=_follow_parent, initargs=(os.getpid(),))
+        try:
+            yield Executor(count, pool.submit)
+        finally:
+            pool.shutdown(kill_workers=True)
+    else:
+        yield Executor(1, _call_now)
+
+
+def _call_now(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    future: Future[Any] = Future()
+    try:
+        future.set_result(function(*arguments))
+    except Exception as error:
+        future.set_exception(error)
+    return future
+
+
+def _follow_parent(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it even if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _cluster(address: str, workers: int | None) -> Iterator[Executor]:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    ray = import_extra("ray", "ray")
+    joined = not ray.is_initialized()
+    if joined:
+        _check_reachable(address)
+        try:
+            ray.init(address=address, log_to_driver=False, logging_level="ERROR")
+        except (ConnectionError, RuntimeError, ValueError) as error:
+            raise HarnessError(f"Cannot join the Ray cluster at {address} ({one_line(error)}).") from error
+    # Ray repeats a job whose node dies. Jobs are pure functions, so that is safe.
+    remote = ray.remote(num_cpus=1, max_retries=10)(_attempt)
+
+    def submit(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+
+        def settle(done: Future[Any]) -> None:
+            outcome = done.exception() or done.result()
+            future.set_exception(outcome) if isinstance(outcome, BaseException) else future.set_result(
+                outcome
+            )
+
+        remote.remote(function, *arguments).future().add_done_callback(settle)
+        return future
+
+    try:
+        yield Executor(workers or max(1, int(ray.cluster_resources().get("CPU", 1))), submit)
+    finally:
+        if joined:
+            ray.shutdown()
+
+
+def _check_reachable(address: str) -> None:
+    """Ray itself keeps trying a wrong address for many minutes."""
+    import socket
+
+    host, _, port = address.removeprefix("ray://").rpartition(":")
+    try:
+        if address != "auto":
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+    except (OSError, OverflowError, ValueError) as error:
+        raise HarnessError(
+            f"No Ray cluster answers at {address}. Give the HOST:PORT that `ray start --head` prints."
+        ) from error
+
+
+def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Return our own errors as values, since Ray would put a traceback into their message."""
+    try:
+        return function(*arguments)
+    except HarnessError as error:
+        return error

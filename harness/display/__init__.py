@@ -1,0 +1,1 @@
+"""Tables and figures. Whatever text they are given stays text."""

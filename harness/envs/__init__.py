@@ -1,0 +1,1 @@
+"""The game behind other libraries' interfaces: PettingZoo, Gymnasium, and a plain vector env."""

@@ -1,0 +1,72 @@
+"""One game in progress, as the PettingZoo and Gymnasium envs all hold it."""
+
+from operator import index
+from typing import Any
+
+import numpy as np
+
+from harness.common.arrays import Array
+from harness.common.errors import HarnessError
+from harness.envs.setup import Options, Setup
+from harness.envs.stepping import BAD_ACTION, advance
+from harness.game.codes import ACTIONS, EVENTS, NO_EVENT, STAY
+from harness.game.engine import Outcome
+
+Info = dict[str, Any]
+
+
+class Episode:
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.over = setup, True
+        self.states, self.actions = setup.game.start(1), np.full((1, 2), STAY)
+        self._shape = (1, 2, *setup.shape)
+        self._rewards, self._stage, self._events = Outcome.empty(1)
+
+    def reset(self, rng: np.random.Generator, options: Options) -> Array:
+        """Returns both seats' observations."""
+        self.states, self.over = self.setup.starts(1, rng, options), False
+        self.actions[:], self._stage[:], self._events[:] = STAY, 0, NO_EVENT
+        if self.setup.render_mode == "human":
+            self.render()
+        return np.asarray(self.setup.observe(self.states)[0])
+
+    def step(self, action0: Any, action1: Any) -> tuple[Array, float]:
+        """Returns both seats' observations, in a new array, and the team's reward."""
+        self.require_play()
+        try:
+            self.actions[0, 0], self.actions[0, 1] = index(action0), index(action1)
+        except (OverflowError, TypeError):
+            raise bad_action(action0, action1) from None
+        setup = self.setup
+        observations = np.empty(self._shape, setup.dtype)
+        finished = advance(
+            setup.game.tables,
+            setup.sees_counters,
+            self.states,
+            self.actions,
+            observations,
+            self._rewards,
+            self._stage,
+            self._events,
+        )
+        if finished == BAD_ACTION:
+            raise bad_action(action0, action1)
+        self.over = finished > 0
+        if setup.render_mode == "human":
+            self.render()
+        return observations[0], self._rewards.item()
+
+    def info(self, seat: int) -> Info:
+        return {"event": EVENTS[self._events.item(seat)], "stage_reward": self._stage.item(seat)}
+
+    def require_play(self) -> None:
+        if self.over:
+            raise HarnessError("No episode is in progress. Call reset() first.")
+
+    def render(self) -> Array | str | None:
+        return self.setup.render(self.states[0])
+
+
+def bad_action(*actions: Any) -> HarnessError:
+    given = f", not {' and '.join(f'{each!r:.40}' for each in actions)}" if actions else ""
+    return HarnessError(f"An action is a whole number from 0 to 5 ({', '.join(ACTIONS)}){given}.")

@@ -1,0 +1,1 @@
+"""Drawing the kitchen: as a picture, a GIF or text."""

@@ -1,0 +1,115 @@
+"""One policy's files in a run: its metrics, TensorBoard events and checkpoint, and at last the policy."""
+
+import json
+import logging
+import os
+import shutil
+import time
+from pathlib import Path
+from typing import Any
+
+import safetensors.numpy
+
+from harness.common import files
+from harness.common.errors import HarnessError
+from harness.policies import policy_file
+from harness.policies.provenance import Provenance
+from harness.training.slices import Checkpoint, Job, Row, Slice
+
+METRICS = "metrics.jsonl"
+_DIGEST_LENGTH = 64
+
+
+class Journal:
+    def __init__(self, run: Path, job: Job) -> None:
+        self.job = job
+        self.policy = policy_file.place(run, job.context.game.layout.name, job.context.seed)
+        self.folder = self.policy.with_suffix("")
+        self.steps = job.learner.steps if self.finished else 0
+        self._metrics, self._checkpoint = self.folder / METRICS, self.folder / "checkpoint"
+        self._events, self._stamp = self.folder / "events.out.tfevents.harness", self.folder / "job.sha256"
+
+    @property
+    def finished(self) -> bool:
+        return self.policy.exists()
+
+    def adopt_twin(self, runs: Path) -> None:
+        """Copy the same job's files from a run that has finished it, so that more seeds cost only more."""
+        for stamp in runs.glob(f"*/*/{self.folder.name}/{self._stamp.name}"):
+            twin = stamp.parent.with_suffix(self.policy.suffix)
+            if not self.finished and twin.exists() and stamp.read_text() == self.job.digest:
+                shutil.copytree(stamp.parent, self.folder, dirs_exist_ok=True)
+                self._finish(twin.read_bytes())
+
+    def resume(self) -> Checkpoint | None:
+        """The last checkpoint, if any. Metrics that were written after it are dropped."""
+        files.write(self._stamp, self.job.digest)
+        for draft in self.folder.glob(".*.draft"):
+            draft.unlink()
+        checkpoint, lengths = self._read_checkpoint() or (None, (0, 0))
+        for path, length in zip((self._metrics, self._events), lengths, strict=True):
+            path.touch()
+            os.truncate(path, length)
+        self.steps = checkpoint.provenance.steps if checkpoint else 0
+        return checkpoint
+
+    def add(self, done: Slice) -> None:
+        with self._metrics.open("a") as metrics, self._events.open("ab") as events:
+            metrics.writelines(json.dumps(row) + "\n" for row in done.rows)
+            _write_events(events, done.rows)
+        if isinstance(done.outcome, bytes):
+            self._finish(done.outcome)
+            return
+        self.steps = done.outcome.provenance.steps
+        lengths = [path.stat().st_size for path in (self._metrics, self._events)]
+        notes = json.dumps([done.outcome.provenance.model_dump(), lengths]).encode()
+        body = notes + b"\n" + safetensors.numpy.save(dict(done.outcome.arrays))
+        files.write(self._checkpoint, files.digest(body, self.job.digest).encode() + body)
+
+    def _finish(self, policy: bytes) -> None:
+        files.write(self.policy, policy)
+        self._checkpoint.unlink(missing_ok=True)
+        self.steps = self.job.learner.steps
+
+    def _read_checkpoint(self) -> tuple[Checkpoint, list[int]] | None:
+        if not self._checkpoint.exists():
+            return None
+        content = self._checkpoint.read_bytes()
+        digest, body = content[:_DIGEST_LENGTH], content[_DIGEST_LENGTH:]
+        if digest == files.digest(body, self.job.digest).encode():
+            notes, _, arrays = body.partition(b"\n")
+            provenance, lengths = json.loads(notes)
+            logs = zip((self._metrics, self._events), lengths, strict=True)
+            if all(path.exists() and path.stat().st_size >= length for path, length in logs):
+                return Checkpoint(safetensors.numpy.load(arrays), Provenance(**provenance)), lengths
+        logging.getLogger("harness").warning(
+            "The checkpoint in %s is damaged, so that seed starts again.", self.folder
+        )
+        return None
+
+
+def read_metrics(folder: Path) -> list[Row]:
+    try:
+        return [
+            json.loads(line)
+            for line in files.read_text(folder / METRICS, 1024 * files.MEGABYTE).splitlines()
+            if line
+        ]
+    except json.JSONDecodeError as error:
+        raise HarnessError(
+            f"{folder / METRICS} is damaged ({error}). Restore it, or train into a new --out."
+        ) from error
+
+
+def _write_events(stream: Any, rows: list[Row]) -> None:
+    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.summary.writer.record_writer import RecordWriter
+
+    writer = RecordWriter(stream)
+    for row in rows:
+        values = [{"tag": name, "simple_value": value} for name, value in row.items() if name != "steps"]
+        writer.write(
+            Event(
+                wall_time=time.time(), step=int(row["steps"]), summary={"value": values}
+            ).SerializeToString()
+        )

@@ -1,0 +1,175 @@
+"""From a request to a run's jobs, and from its trained policies to its result."""
+
+import logging
+import re
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+import harness
+from harness.common import files
+from harness.common.errors import HarnessError
+from harness.common.executors import open_executor
+from harness.episodes import replay
+from harness.evaluation.evaluate import summarise
+from harness.evaluation.matches import play
+from harness.evaluation.protocol import PROTOCOL
+from harness.game.engine import Game
+from harness.game.layouts import CLASSIC
+from harness.policies.loading import load_policy
+from harness.policies.mixture import Mixture
+from harness.policies.provenance import watching
+from harness.training import scheduler
+from harness.training.journal import Journal
+from harness.training.learner import Context
+from harness.training.request import Request
+from harness.training.run_folder import CONFIG, RESULT, Run, RunConfig
+from harness.training.slices import Job
+
+
+class Plan:
+    """Loads every partner now, so that nothing can be refused after the training."""
+
+    def __init__(self, request: Request, out: Path) -> None:
+        self.request, self.seats = request, request.chosen_preset.seats
+        self.seeds = tuple(range(request.seed, request.seed + request.seeds))
+        _check_device(request.device)
+        games = [Game(layout) for layout in request.layouts]
+        self.partners = [load_policy(request.partner_name(request.partner), game) for game in games]
+        self.jobs = [job for game in games for job in self._jobs(game)]
+        names = [game.layout.name for game in games]
+        identity = files.digest(
+            names, [each.digest for each in (*self.jobs, *self.partners)], request.episodes
+        )
+        where = "all" if tuple(names) == CLASSIC else names[0] if len(names) == 1 else f"{len(names)}_layouts"
+        self.folder = out / re.sub(r"[^\w.-]", "_", f"{request.label}-{where}-{identity[:8]}")
+
+    def config(self) -> RunConfig:
+        request, trained_with = self.request, self.jobs[0].context.partner
+        return RunConfig(
+            version=harness.__version__,
+            command=request.command(),
+            agent=request.label,
+            partner=self.partners[0].name,
+            train_partner=trained_with.name if trained_with else None,
+            preset=request.preset,
+            seats=self.seats,
+            seeds=self.seeds,
+            settings={job.context.game.layout.name: job.learner.model_dump(mode="json") for job in self.jobs},
+        )
+
+    def conclude(self) -> None:
+        """Evaluate the policies as they are on disk. The result is written last: it marks the run finished."""
+        from harness.display import figures
+        from harness.training import results
+
+        played, panels, label = [], {}, self.request.label
+        for partner in self.partners:
+            layout = partner.game.layout.name
+            agent = Mixture(
+                partner.game, label, load_policy(self.folder.resolve(), partner.game).members, replicates=True
+            )
+            played.append((agent, partner, play(agent, partner, self.request.episodes, seats=self.seats)))
+            panels[layout] = {
+                label: results.curve(results.read_histories(self.folder, layout, self.seeds), "score")
+            }
+        result = summarise(played, PROTOCOL.seed)
+        results.write_matches(
+            self.folder, self.seeds, {agent.game.layout.name: match for agent, _, match in played}
+        )
+        files.write(self.folder / "curve.png", figures.curves(panels, "training score"))
+        files.write(self.folder / "replay.gif", replay.to_gif(replay.record(*played[0][:2])))
+        files.write(self.folder / "result.md", result.table().markdown())
+        files.write(self.folder / RESULT, files.to_json(result.model_dump()))
+
+    def _jobs(self, game: Game) -> list[Job]:
+        request, learner = self.request, self.request.learner(game.layout)
+        with watching(request.allow_held_out):
+            partner = (
+                load_policy(request.partner_name(request.train_partner), game)
+                if learner.needs_partner
+                else None
+            )
+        identity = [
+            request.source[1],
+            learner.model_dump(mode="json"),
+            game.layout.digest,
+            game.layout.stage_rewards,
+        ]
+        identity += [
+            partner and (partner.digest, partner.provenance.model_dump()),
+            self.seats,
+            request.device,
+        ]
+        return [
+            Job(
+                request.label,
+                learner,
+                Context(game, partner, seed, self.seats, request.device),
+                request.allow_held_out,
+                files.digest(identity, seed, request.allow_held_out),
+            )
+            for seed in self.seeds
+        ]
+
+
+def carry_out(
+    plans: Sequence[Plan], workers: int | None, ray: str | None, watcher: scheduler.Watcher | None
+) -> list[Run | HarnessError]:
+    """Train and evaluate whatever is unfinished. One plan's failure leaves the others be."""
+    with ExitStack() as locks:
+        # Locks are taken in one order, so that two sweeps cannot wait for each other.
+        for folder in sorted(plan.folder for plan in plans):
+            locks.enter_context(_locked(folder))
+        journals = {plan: _open_journals(plan) for plan in plans}
+        everything = [journal for each in journals.values() for journal in each]
+        failures = {}
+        if unfinished := sum(not journal.finished for journal in everything):
+            with open_executor(unfinished, workers, ray) as executor:
+                failures = scheduler.train(everything, executor, watcher)
+        return [
+            next((failures[each] for each in journals[plan] if each in failures), None) or _conclude(plan)
+            for plan in plans
+        ]
+
+
+def _open_journals(plan: Plan) -> list[Journal]:
+    if not (plan.folder / CONFIG).exists():
+        files.write(plan.folder / CONFIG, files.to_json(plan.config().model_dump()))
+    journals = [Journal(plan.folder, job) for job in plan.jobs]
+    for journal in journals:
+        if not journal.finished:
+            journal.adopt_twin(plan.folder.parent)
+    return journals
+
+
+def _conclude(plan: Plan) -> Run | HarnessError:
+    try:
+        if not (plan.folder / RESULT).exists():
+            plan.conclude()
+    except HarnessError as error:
+        return error
+    return Run(plan.folder)
+
+
+def _locked(folder: Path) -> FileLock:
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        with lock.acquire(blocking=False):
+            return lock
+    except Timeout:
+        logging.getLogger("harness").warning("Another process is working on %s. Waiting for it.", folder)
+        return lock
+
+
+def _check_device(device: str) -> None:
+    if device == "cuda":
+        import torch
+
+        if not torch.cuda.is_available():
+            raise HarnessError(
+                "torch finds no CUDA device. Use --device cpu, or install a CUDA build of torch."
+            )

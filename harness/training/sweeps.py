@@ -1,0 +1,128 @@
+"""`sweep`: the product of agents, layouts, seeds and settings, from a TOML file."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from harness.common import files
+from harness.common.errors import HarnessError, unknown
+from harness.common.schema import Model
+from harness.game.layouts import load_layouts
+from harness.policies import catalogue, names
+from harness.training.request import Request, learner_class, normal_keys
+from harness.training.run_folder import Run
+
+if TYPE_CHECKING:
+    from harness.training.scheduler import Watcher
+
+MAX_RUNS, MAX_POLICIES = 500, 10_000
+Names = Annotated[
+    list[str],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+    Field(min_length=1),
+]
+
+
+class SweepFile(Model):
+    agents: Names
+    layouts: Names = ["cramped_room"]  # noqa: RUF012 (pydantic copies defaults)
+    seed: int = 0
+    seeds: int = 1
+    partner: str = "bc_test"
+    train_partner: str = "bc_train"
+    preset: str | None = None
+    episodes: int | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+    """The same in every run."""
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
+    """Every combination of these is run."""
+    variants: list[dict[str, Any]] = Field(default_factory=list)
+    """Settings that change together. Each is run with every combination."""
+
+    def combinations(self) -> Iterator[dict[str, Any]]:
+        grid = normal_keys(self.grid)
+        for variant, *values in itertools.product(self.variants or [{}], *grid.values()):
+            yield normal_keys(self.settings) | normal_keys(variant) | dict(zip(grid, values, strict=True))
+
+
+@dataclass(frozen=True)
+class Sweep:
+    runs: list[Run]
+    failures: dict[Path, str]
+    """The folder of each run that failed, and why."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "runs": [run.to_dict() | {"command": run.config.command} for run in self.runs],
+            "failures": [{"run": str(folder), "error": error} for folder, error in self.failures.items()],
+        }
+
+
+def sweep(
+    file: files.PathLike,
+    *,
+    out: files.PathLike = "runs",
+    workers: int | None = None,
+    ray: str | None = None,
+    device: str = "cpu",
+    allow_held_out: bool = False,
+    trust_code: bool = False,
+    progress: "Watcher | None" = None,
+) -> Sweep:
+    """Make a run for each agent and combination of settings, skipping those that are finished.
+
+    A file that names Python code is followed only with `trust_code`.
+    """
+    described = SweepFile.parse(normal_keys(files.read_toml(Path(file))), file)
+    try:
+        requests = _requests(described, device, allow_held_out, trust_code)
+    except HarnessError as error:
+        raise HarnessError(f"{file}: {error}") from error
+    from harness.training.plan import Plan, carry_out
+
+    plans = list({plan.folder: plan for plan in (Plan(request, Path(out)) for request in requests)}.values())
+    outcomes = dict(zip(plans, carry_out(plans, workers, ray, progress), strict=True))
+    return Sweep(
+        [outcome for outcome in outcomes.values() if isinstance(outcome, Run)],
+        {plan.folder: str(outcome) for plan, outcome in outcomes.items() if not isinstance(outcome, Run)},
+    )
+
+
+def _requests(described: SweepFile, device: str, allow_held_out: bool, trust_code: bool) -> list[Request]:
+    partners = [
+        str(term.source)
+        for each in (described.partner, described.train_partner)
+        for term in names.parse(each)
+    ]
+    for name in filter(catalogue.is_code, [*described.agents, *partners]):
+        if not trust_code:
+            raise HarnessError(f"{name} is Python code. Read it, then pass --trust-code to run it.")
+    layouts = load_layouts(described.layouts)
+    runs = (
+        len(described.agents) * max(1, len(described.variants)) * math.prod(map(len, described.grid.values()))
+    )
+    if runs > MAX_RUNS or runs * len(layouts) * described.seeds > MAX_POLICIES:
+        raise HarnessError(f"a sweep is limited to {MAX_RUNS} runs and {MAX_POLICIES:,} policies. Split it.")
+    # A setting applies to the agents that have it, so that one sweep can vary bcd's lambdas beside ppo.
+    fields = {agent: learner_class(agent)[0].model_fields for agent in described.agents}
+    known = {key for each in fields.values() for key in each}
+    for key in {key for settings in described.combinations() for key in settings} - known:
+        raise unknown("setting", key, known)
+    shared = described.model_dump(include={"seed", "seeds", "partner", "train_partner", "preset", "episodes"})
+    return [
+        Request(
+            agent=agent,
+            layouts=layouts,
+            settings={key: value for key, value in settings.items() if key in fields[agent]},
+            device=device,
+            allow_held_out=allow_held_out,
+            **shared,
+        )
+        for agent in described.agents
+        for settings in described.combinations()
+    ]
