@@ -20,6 +20,10 @@ CATALOGUE = tuple(
             "Five clones of one half of the training games. To tune, train with these.",
         ),
         ("bc_fold_b", ":BC_FOLD_B", "Five clones of the other half. To tune, score with these."),
+        ("scripted", ".scripted:Cook", "A scripted cook that does whatever is most useful."),
+        ("scripted_filler", ".scripted:Filler", "A scripted cook that only fills pots."),
+        ("scripted_server", ".scripted:Server", "A scripted cook that only plates and serves."),
+        ("scripted_messy", ".scripted:Messy", "A scripted cook that dawdles and leaves things on counters."),
         ("random", ".trivial:Random", "Takes each of the six actions equally often."),
         ("idle", ".trivial:Idle", "Stands still."),
     )
