@@ -135,6 +135,6 @@ def _partner_needs(
             elif item == DISH:
                 soon += state[POTS + 2 * pot + RECIPE] > 0
     # A soup that has to cross the other way goes first.
-    if survey.supplied[ANY_SOUP] and not kitchen.serves[1 - scene.side] and survey.supplied[NOTHING] < 2:
-        return 0, 0
+    if survey.supplied[ANY_SOUP] and not kitchen.serves[1 - scene.side]:
+        return 0, now + soon
     return now, soon
