@@ -1,6 +1,7 @@
 from .board.publishing import leaderboard as leaderboard
 from .board.submitting import submit as submit
 from .board.verifying import verify as verify
+from .browser.launch import play as play
 from .common.errors import CheckError as CheckError
 from .common.errors import HarnessError as HarnessError
 from .envs.multi_agent import env as env

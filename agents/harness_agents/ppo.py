@@ -27,7 +27,8 @@ class PPO(Learner):
     network: Literal["mlp", "conv"] = "mlp"
     hidden: Hidden = (64, 64)
     activation: Literal["relu", "tanh"] = "relu"
-    standardise: float = 0
+    standardise: bool = True
+    """Centre and scale an MLP's inputs, by their spread over random states."""
     mixed_precision: bool = True
     """Update the hidden layers in bfloat16 on a CPU that has it in hardware. Weights stay float32."""
 
@@ -37,7 +38,7 @@ class PPO(Learner):
     passes: int = Field(2, ge=1, le=1000)
     minibatch: int = Field(1600, ge=2)
 
-    learning_rate: float = Field(3e-3, gt=0, le=1)
+    learning_rate: float = Field(6e-3, gt=0, le=1)
     critic_learning_rate: float | None = Field(None, gt=0, le=1)
     """By default, the same as the actor's."""
     entropy: float = Field(0.1, ge=0, le=100)
@@ -46,22 +47,22 @@ class PPO(Learner):
     discount: float = Field(0.98, ge=0, le=1)
     gae_lambda: float = Field(0.9, ge=0, le=1)
     clip: float = Field(0.2, gt=0, le=10)
-    max_grad_norm: float = Field(0.5, ge=0)
+    max_grad_norm: float = Field(0, ge=0)
     """0 leaves gradients unclipped."""
     kl_stop: float = Field(0, ge=0)
     """End a pass once the approximate KL exceeds this. 0 never does."""
     critic_target: Literal["gae", "rewards_to_go"] = "gae"
     horizon_is_terminal: bool = False
-    reward_scale: float = Field(0.1, gt=0, le=1000)
+    reward_scale: float = Field(0.3, gt=0, le=1000)
 
     fade_steps: int | None = Field(None, ge=0)
     """When the stage rewards have faded to nothing. By default, at 60% of `steps`."""
-    warm_up: float = Field(0.0, ge=0, le=1)
+    warm_up: float = Field(0.15, ge=0, le=1)
     """Play with itself for this share of `steps`, then shift to the partner over as many again."""
-    warm_up_share: float = 1.0
-    human_starts: float = Field(0.0, ge=0, le=1)
+    human_starts: float = Field(0.8, ge=0, le=1)
     """The share of episodes that start from a state of the games that the partner was cloned from."""
-    random_starts: float = Field(0.0, ge=0, le=1)
+    random_starts: float = Field(0.3, ge=0, le=1)
+    """The share that start from a random state instead. It comes first: `human_starts` shares the rest."""
 
     presets: ClassVar[Mapping[str, Preset]] = PRESETS
 
@@ -81,7 +82,7 @@ class PPO(Learner):
 
     def self_play_share(self, progress: float) -> float:
         """The share of new episodes in which the partner is the agent itself."""
-        return self.warm_up_share * min(1.0, max(0.0, 2 - progress / self.warm_up)) if self.warm_up else 0.0
+        return min(1.0, max(0.0, 2 - progress / self.warm_up)) if self.warm_up else 0.0
 
     def start(self, context: Context) -> Trainer:
         from harness_agents.trainer import PPOTrainer

@@ -38,6 +38,8 @@ PRESETS = {
             "reward_scale": 1,
             "warm_up": 0,
             "human_starts": 0,
+            "random_starts": 0,
+            "standardise": False,
             "lambda_c": 1.0,
         },
         by_layout={

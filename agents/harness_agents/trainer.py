@@ -48,6 +48,10 @@ class PPOTrainer(Trainer):
         experience = collect(self.rollout, settings.rollout_steps, partial(self._new_starts, rng))
         rewards, metrics = self._pay(experience, steps)
         metrics |= self.update.learn(experience, rewards, 1 - progress if settings.anneal else 1.0, rng)
+        if self.context.partner:
+            metrics["warm_up"] = float(
+                np.mean(experience.partner_members == len(self.context.partner.members))
+            )
         self.epochs += 1
         return {"steps": steps + settings.epoch_steps, **metrics}
 
@@ -86,10 +90,9 @@ class PPOTrainer(Trainer):
         if self.human_states is not None:
             rows = np.flatnonzero(rng.random(n) < self.settings.human_starts)
             states[rows] = self.human_states[rng.integers(len(self.human_states), size=len(rows))]
-        if self.settings.random_starts:
-            rows = np.flatnonzero(rng.random(n) < self.settings.random_starts)
-            if len(rows):
-                states[rows] = random_states(self.game, len(rows), rng)
+        rows = np.flatnonzero(rng.random(n) < self.settings.random_starts)
+        if len(rows):
+            states[rows] = random_states(self.game, len(rows), rng)
         states[:, CLOCK] = 0
         return states
 

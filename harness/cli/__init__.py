@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import harness
-from harness.cli import board, scoring, training
+from harness.cli import board, play, scoring, training
 from harness.common.errors import CheckError, HarnessError
 from harness.display.tables import printable
 
@@ -23,7 +23,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-for order, command in enumerate((*training.COMMANDS, *scoring.COMMANDS, *board.COMMANDS)):
+for order, command in enumerate((*training.COMMANDS, *scoring.COMMANDS, *board.COMMANDS, *play.COMMANDS)):
     app.command(command, name=command.__name__.rstrip("_"), sort_key=order)
 
 

@@ -20,6 +20,8 @@ class Curve(NamedTuple):
     mean: Array
     low: Array
     high: Array
+    warm_up: int = 0
+    """How many points at the start are from a self-play warm-up. They are dotted."""
 
 
 class Bar(NamedTuple):
@@ -33,8 +35,13 @@ def curves(panels: Mapping[str, Mapping[str, Curve]], y_label: str, columns: int
     figure, colours = _figure(len(panels), columns), _colours(panels)
     for axes, lines in zip(_panels(figure, list(panels), columns), panels.values(), strict=True):
         for label, curve in lines.items():
-            axes.plot(curve.x, curve.mean, color=colours[label], label=_plain(label), linewidth=1.4)
-            axes.fill_between(curve.x, curve.low, curve.high, color=colours[label], alpha=0.18, linewidth=0)
+            x, mean, low, high = (each[curve.warm_up :] for each in (curve.x, curve.mean, curve.low, curve.high))
+            early = slice(curve.warm_up + 1)
+            axes.plot(curve.x[early], curve.mean[early], ":", color=colours[label], linewidth=1.2)
+            axes.plot(x, mean, color=colours[label], label=_plain(label), linewidth=1.4)
+            axes.fill_between(x, low, high, color=colours[label], alpha=0.18, linewidth=0)
+        if any(curve.warm_up for curve in lines.values()):
+            axes.plot([], [], ":", color="grey", label="warming up in self-play")
         axes.set(xlabel="environment steps", ylabel=y_label)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     return _png(figure, legend=True)

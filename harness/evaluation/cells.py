@@ -29,7 +29,7 @@ def cache_folder() -> Path:
 
 def play_all(
     pairs: Sequence[Pair],
-    episodes: int,
+    episodes: int | None,
     seed: int,
     workers: int | None = None,
     ray: str | None = None,
@@ -42,7 +42,7 @@ def play_all(
     for agent, partner in pairs:
         if (agent, partner) not in matches and (partner, agent) not in missing:
             missing[agent, partner] = None
-    jobs = min(len(missing), len(missing) * episodes // _EPISODES_PER_WORKER)
+    jobs = min(len(missing), len(missing) * (episodes or _EPISODES_PER_WORKER) // _EPISODES_PER_WORKER)
     with open_executor(jobs, workers, ray) as executor:
         threads = workers if executor.workers == 1 else 1
         futures = {pair: executor.submit(_play, *pair, episodes, seed, threads) for pair in missing}
@@ -61,11 +61,11 @@ def play_all(
     return [matches[pair] for pair in pairs]
 
 
-def _play(agent: Mixture, partner: Mixture, episodes: int, seed: int, threads: int | None) -> Match:
+def _play(agent: Mixture, partner: Mixture, episodes: int | None, seed: int, threads: int | None) -> Match:
     return play(agent, partner, episodes, seed, _SEATS, threads)
 
 
-def _path(pair: Pair, episodes: int, seed: int) -> Path | None:
+def _path(pair: Pair, episodes: int | None, seed: int) -> Path | None:
     game = pair[0].game
     if not all(policy.cacheable for policy in pair):
         return None

@@ -52,10 +52,11 @@ def summarise(played: Sequence[tuple["Mixture", "Mixture", "Match"]], seed: int)
 
 
 def score_of(agent: "Mixture", partner: "Mixture", match: "Match", seed: int) -> Score:
-    seats = {f"seat{seat}": match.seat_mean(seat) for seat in (0, 1)}
+    seats = {seat: round(float(match.in_seat(seat).table.mean()), 4) for seat in match.seats}
     return Score(
         **dict(Interval.of(match.estimate)),
-        **{name: None if mean is None else round(mean, 4) for name, mean in seats.items()},
+        seat0=seats.get(0),
+        seat1=seats.get(1),
         agent=agent.name,
         partner=partner.name,
         layout=agent.game.layout.name,

@@ -1,7 +1,7 @@
 """Playing many episodes between two policies, in batches of a fixed size."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -49,12 +49,9 @@ class Match:
         table = self.table
         return statistics.with_itself(table) if self.mirror and len(table) > 1 else statistics.estimate(table)
 
-    def seat_mean(self, seat: int) -> float | None:
-        return (
-            float(self.scores[:, :, self.seats.index(seat)].mean(dtype=np.float64))
-            if seat in self.seats
-            else None
-        )
+    def in_seat(self, seat: int) -> "Match":
+        """The episodes with the agent in `seat`. Events stay those of all."""
+        return replace(self, scores=self.scores[:, :, [self.seats.index(seat)]], seats=(seat,))
 
 
 def play(

@@ -17,7 +17,6 @@ from harness.policies.modifiers import WRAPPERS, unwrapped
 from harness.policies.provenance import Provenance, touch, watching
 
 PolicyLike = Policy | files.PathLike
-CODE_FILE, CODE_FUNCTION = "policy.py", "policy"
 
 
 def load_policy(
@@ -90,19 +89,22 @@ def _load_source(term: names.Term, game: Game, trust_code: bool) -> list[Member]
         if isinstance(target, Path):
             return policy_file.load_members(target, game, term.label)
         return _build(target, digest, game, term.label)
-    if (term.source / CODE_FILE).is_file() and (term.source / names.MANIFEST).is_file():
+    if (term.source / names.CODE_FILE).is_file() and (term.source / names.MANIFEST).is_file():
         if not trust_code:
             raise HarnessError(
-                f"{term.label} is Python code. Read its {CODE_FILE}, then pass --trust-code to run it."
+                f"{term.label} is Python code. Read its {names.CODE_FILE}, then pass --trust-code to run it."
             )
-        members = _build(*catalogue.load_from_file(term.source / CODE_FILE, CODE_FUNCTION), game, term.label)
+        members = _build(
+            *catalogue.load_from_file(term.source / names.CODE_FILE, names.CODE_FUNCTION), game, term.label
+        )
     else:
         members = policy_file.load_members(term.source, game, term.label)
-    if (term.source / names.MANIFEST).is_file():
-        # What an entry's authors declare counts as well as what its files record.
-        manifest = files.read_json(term.source / names.MANIFEST)
+    # What an entry's authors declare counts as well as what its files record.
+    manifest = (term.source if term.source.is_dir() else term.source.parent.parent) / names.MANIFEST
+    if manifest.is_file() and manifest.parent.resolve().parent.name == names.ENTRIES:
+        stored = files.read_json(manifest)
         declared = Provenance.parse(
-            manifest.get("training") if isinstance(manifest, dict) else None, term.label
+            stored.get("training", {}) if isinstance(stored, dict) else None, manifest
         )
         return [replace(member, provenance=member.provenance.including([declared])) for member in members]
     return members

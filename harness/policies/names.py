@@ -11,7 +11,8 @@ from harness.common import files
 from harness.common.errors import HarnessError, unknown
 from harness.policies import catalogue
 
-MANIFEST = "manifest.json"
+ENTRIES, MANIFEST = "entries", "manifest.json"
+CODE_FILE, CODE_FUNCTION = "policy.py", "policy"
 DEFAULT_BOARD = "leaderboard"
 MAX_LENGTH = 4096
 
@@ -83,7 +84,7 @@ def shipped_board() -> Path:
 
 
 def entry_folders(board: Path) -> dict[str, Path]:
-    return {path.parent.name: path.parent for path in sorted(board.glob(f"entries/*/{MANIFEST}"))}
+    return {path.name: path for path in sorted(board.glob(f"{ENTRIES}/[!.]*")) if path.is_dir()}
 
 
 def _find(name: str, board: files.PathLike | None) -> tuple[str, Path | str]:

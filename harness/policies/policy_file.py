@@ -23,7 +23,7 @@ from harness.policies.unstuck import Unstuck
 
 MAX_BYTES = 32 * files.MEGABYTE
 SUFFIXES = (".safetensors", ".onnx")
-_HEADER_KEY = "harness"
+HEADER_KEY = "harness"
 
 
 class Header(Model):
@@ -60,7 +60,7 @@ class PolicyFile:
             else:
                 with safetensors.safe_open(path, "numpy") as opened:  # type: ignore[no-untyped-call]
                     metadata = opened.metadata() or {}
-            stored = json.loads(metadata[_HEADER_KEY])
+            stored = json.loads(metadata[HEADER_KEY])
         except safetensors.SafetensorError as error:
             raise HarnessError(f"{path} is truncated or damaged ({error}). Copy or save it again.") from error
         except (KeyError, json.JSONDecodeError, RecursionError) as error:
@@ -129,7 +129,7 @@ def encode(policy: Network | bytes, game: Game, provenance: Provenance, unstuck:
         unstuck=unstuck,
         provenance=provenance,
     )
-    metadata = {_HEADER_KEY: header.model_dump_json()}
+    metadata = {HEADER_KEY: header.model_dump_json()}
     if not isinstance(policy, Network):
         return onnx_policy.with_metadata(policy, metadata)
     check_weights(policy, game, "The network")

@@ -65,7 +65,7 @@ class Learner(Model):
     Keep the module light and import torch inside `start`: a misspelt setting is then reported at once.
     """
 
-    steps: int = Field(4_000_000, ge=1, le=10**10)
+    steps: int = Field(5_000_000, ge=1, le=10**10)
     """Training ends with the first epoch that reaches this many environment steps."""
 
     needs_partner: ClassVar[bool] = True

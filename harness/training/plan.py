@@ -57,6 +57,7 @@ class Plan:
             preset=request.preset,
             seats=self.seats,
             seeds=self.seeds,
+            layouts={layout.name: layout.digest for layout in request.layouts},
             settings={job.context.game.layout.name: job.learner.model_dump(mode="json") for job in self.jobs},
         )
 

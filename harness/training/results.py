@@ -74,4 +74,5 @@ def curve(histories: Sequence[Sequence[Row]], metric: str) -> figures.Curve:
     estimates = [statistics.estimate(values[:, each].mean(axis=1, keepdims=True)) for each in bins]
     low, high = np.array([each.interval for each in estimates]).T
     steps = np.array([histories[0][each[-1]]["steps"] for each in bins])
-    return figures.Curve(steps, np.array([each.mean for each in estimates]), low, high)
+    warm_up = sum(any(history[each[0]].get("warm_up") for history in histories) for each in bins)
+    return figures.Curve(steps, np.array([each.mean for each in estimates]), low, high, warm_up)

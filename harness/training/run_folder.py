@@ -1,5 +1,6 @@
 """A run's folder: what it holds, and reading that back. docs/formats.md lists the files."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,6 +26,8 @@ class RunConfig(Model):
     preset: str | None
     seats: tuple[int, ...]
     seeds: tuple[int, ...]
+    layouts: dict[str, str]
+    """Each layout's digest."""
     settings: dict[str, dict[str, Any]]
     """Every setting of the learner, for each layout."""
 
@@ -62,21 +65,24 @@ class Run:
 
 
 def labels(runs: Sequence[Run]) -> list[str]:
-    """A name for each run: its agent, and whatever sets it apart from the others of that agent."""
+    """A name for each run: its agent, and each setting in which it differs from another on some layout."""
 
-    def facts(run: Run) -> dict[str, str]:
-        config, by_layout = run.config, run.config.settings.values()
-        settings = {
-            key: "/".join(dict.fromkeys(setting_text(each[key]) for each in by_layout))
-            for key in next(iter(by_layout))
+    def facts(config: RunConfig, layout: str) -> dict[str, Any]:
+        return {"train_partner": config.train_partner, **config.settings[layout]}
+
+    configs, seen = [run.config for run in runs], defaultdict(set)
+    for config in configs:
+        for layout in config.settings:
+            for key, value in facts(config, layout).items():
+                if key != "train_partner" or value:
+                    seen[layout, key].add(setting_text(value))
+    varied = dict.fromkeys(key for (_, key), values in seen.items() if len(values) > 1)
+
+    def label(config: RunConfig) -> str:
+        own = [facts(config, layout) for layout in config.settings]
+        shown = {
+            key: dict.fromkeys(setting_text(each[key]) for each in own) for key in varied if key in own[0]
         }
-        return {"train_partner": str(config.train_partner), "partner": config.partner, **settings}
+        return " ".join([config.agent, *(f"{key}={'/'.join(values)}" for key, values in shown.items())])
 
-    named = []
-    for run in runs:
-        own, others = facts(run), [facts(other) for other in runs if other.config.agent == run.config.agent]
-        differing = [
-            f"{key}={value}" for key, value in own.items() if any(other.get(key) != value for other in others)
-        ]
-        named.append(" ".join([run.config.agent, *differing]))
-    return named
+    return [label(config) for config in configs]

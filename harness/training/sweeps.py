@@ -21,11 +21,13 @@ if TYPE_CHECKING:
     from harness.training.scheduler import Watcher
 
 MAX_RUNS, MAX_POLICIES = 500, 10_000
-Names = Annotated[
-    list[str],
-    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
-    Field(min_length=1),
-]
+
+
+def _listed(given: object) -> object:
+    return [given] if isinstance(given, str) else given
+
+
+Names = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
 
 
 class SweepFile(Model):
@@ -42,12 +44,17 @@ class SweepFile(Model):
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
     """Every combination of these is run."""
     variants: list[dict[str, Any]] = Field(default_factory=list)
-    """Settings that change together. Each is run with every combination."""
+    """Settings that change together. Each is run with every combination, for its own `agents` or for all."""
 
-    def combinations(self) -> Iterator[dict[str, Any]]:
+    def combinations(self) -> Iterator[tuple[str, dict[str, Any]]]:
         grid = normal_keys(self.grid)
-        for variant, *values in itertools.product(self.variants or [{}], *grid.values()):
-            yield normal_keys(self.settings) | normal_keys(variant) | dict(zip(grid, values, strict=True))
+        for variant, *values in itertools.product(map(normal_keys, self.variants or [{}]), *grid.values()):
+            settings = normal_keys(self.settings) | variant | dict(zip(grid, values, strict=True))
+            agents = _listed(settings.pop("agents", self.agents))
+            for agent in agents if isinstance(agents, list) else [agents]:
+                if agent not in self.agents:
+                    raise unknown("agent of a variant", agent, self.agents)
+                yield agent, settings
 
 
 @dataclass(frozen=True)
@@ -111,7 +118,7 @@ def _requests(described: SweepFile, device: str, allow_held_out: bool, trust_cod
     # A setting applies to the agents that have it, so that one sweep can vary bcd's lambdas beside ppo.
     fields = {agent: learner_class(agent)[0].model_fields for agent in described.agents}
     known = {key for each in fields.values() for key in each}
-    for key in {key for settings in described.combinations() for key in settings} - known:
+    for key in {key for _, settings in described.combinations() for key in settings} - known:
         raise unknown("setting", key, known)
     shared = described.model_dump(include={"seed", "seeds", "partner", "train_partner", "preset", "episodes"})
     return [
@@ -123,6 +130,5 @@ def _requests(described: SweepFile, device: str, allow_held_out: bool, trust_cod
             allow_held_out=allow_held_out,
             **shared,
         )
-        for agent in described.agents
-        for settings in described.combinations()
+        for agent, settings in described.combinations()
     ]

@@ -1,0 +1,1 @@
+"""The leaderboard: submitting entries, verifying them, and publishing the tables."""

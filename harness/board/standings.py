@@ -1,0 +1,236 @@
+"""The board's rows, in order and with their ranks, and the text formats that show them."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from harness.board.entries import Entry
+from harness.common import files
+from harness.common.errors import CheckError, HarnessError
+from harness.common.schema import Model
+from harness.display.tables import Table, markdown_text
+from harness.evaluation.protocol import PROTOCOL
+from harness.evaluation.scores import Interval
+from harness.policies import names
+
+SHORT_NAMES = dict(zip(PROTOCOL.layouts, ("cramped", "asymmetric", "ring", "forced", "circuit"), strict=True))
+TRAINED_WITH = "†"
+NOTE = (
+    "Sparse reward in 400 steps with bc_test, over both seats, with 95% intervals over seeds and clones "
+    "(for one seed, evaluation noise only). Entries whose intervals overlap share a rank. Robust and worst "
+    f"are the mean and the lowest score over a fixed suite of partners; {TRAINED_WITH} marks an entry that "
+    "trained with one of them."
+)
+
+
+class Reference(Model):
+    name: str
+    description: str
+    layouts: dict[str, Interval]
+    overall: Interval
+
+
+class HeatMap(Model):
+    names: list[str]
+    means: list[list[float]]
+
+
+class Measurements(Model):
+    """What the board shows that belongs to no single entry."""
+
+    format: int = 1
+    entries: str
+    """A digest of the entries that were on the board."""
+    references: list[Reference]
+    crossplay: dict[str, HeatMap]
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    description: str
+    layouts: dict[str, Interval]
+    overall: Interval
+    entry: Entry | None = None
+    rank: int | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def robustness(self) -> dict[str, float]:
+        return self.entry.scores.robustness if self.entry else {}
+
+    @property
+    def trained_with(self) -> list[str]:
+        """The partners of the robustness suite that the entry trained with, modified or not."""
+        terms = [
+            term for name in (self.entry.training.partners if self.entry else ()) for term in name.split("+")
+        ]
+        met = [{part.partition("=")[0] for part in term.split("@")} for term in terms]
+        return [
+            name
+            for name in self.robustness
+            if any({part.partition("=")[0] for part in name.split("@")} <= each for each in met)
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        shown: dict[str, Any] = {
+            "name": self.name,
+            "description": self.description,
+            **self.overall.model_dump(),
+            "layouts": {name: score.mean for name, score in self.layouts.items()},
+            "intervals": {name: [score.low, score.high] for name, score in self.layouts.items()},
+        }
+        if self.entry:
+            scores, training = list(self.robustness.values()), self.entry.training
+            shown |= {
+                "ranked": self.rank is not None,
+                "rank": self.rank,
+                "notes": self.notes,
+                "kind": self.entry.manifest.kind,
+            }
+            shown |= {
+                "seeds": self.entry.scores.seeds,
+                "steps": training.steps,
+                "human_data": bool(training.data),
+            }
+            shown |= {"robustness_mean": round(sum(scores) / len(scores), 4), "robustness_worst": min(scores)}
+            shown |= {"robustness": self.robustness, "trained_with": self.trained_with}
+        return shown
+
+    def cells(self) -> list[str]:
+        scores = [self.layouts[name].text(0) if name in self.layouts else "-" for name in PROTOCOL.layouts]
+        start, shown = [str(self.rank or "-"), self.name, self.overall.text(), *scores], self.to_dict()
+        if not self.entry:
+            return [*start, "-", "-", "-", "-", "reference"]
+        steps, mark = (
+            f"{shown['steps'] / 1e6:.3g}M" if shown["steps"] else "-",
+            TRAINED_WITH * bool(self.trained_with),
+        )
+        robust = [f"{shown[key]:.0f}{mark}" for key in ("robustness_mean", "robustness_worst")]
+        return [*start, steps, "yes" if shown["human_data"] else "no", *robust, ", ".join(self.notes)]
+
+
+@dataclass(frozen=True)
+class Standings:
+    folder: Path
+    rows: list[Row]
+    measurements: Measurements
+
+    @classmethod
+    def of(cls, folder: Path, entries: list[Entry], measurements: Measurements) -> "Standings":
+        ranks = _ranks([entry for entry in entries if not entry.reasons_unranked])
+        rows = [
+            Row(
+                entry.name,
+                entry.manifest.description,
+                {
+                    score.layout: Interval(mean=score.mean, low=score.low, high=score.high)
+                    for score in entry.scores.layouts
+                },
+                entry.scores.overall,
+                entry,
+                ranks.get(entry.name),
+                entry.reasons_unranked,
+            )
+            for entry in best_first(entries)
+        ]
+        return cls(
+            folder, rows + [Row(**dict(reference)) for reference in measurements.references], measurements
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        entries, references = (
+            [row.to_dict() for row in self.rows if bool(row.entry) == kind] for kind in (True, False)
+        )
+        return {"format": 1, "protocol": PROTOCOL.id, "entries": entries, "references": references}
+
+    def table(self) -> Table:
+        header = (
+            "rank",
+            "entry",
+            "mean",
+            *SHORT_NAMES.values(),
+            "steps",
+            "human data",
+            "robust",
+            "worst",
+            "notes",
+        )
+        return Table(
+            header, [row.cells() for row in self.rows], 2, f"Leaderboard, protocol {PROTOCOL.id}", NOTE
+        )
+
+    def markdown(self) -> str:
+        described = [
+            f"- **{markdown_text(row.name)}**: {markdown_text(row.description)}\n"
+            for row in self.rows
+            if row.description
+        ]
+        footer = (
+            "`harness leaderboard` writes this page. [index.html](index.html) adds cross-play and replays, and "
+            "[docs/leaderboard.md](../docs/leaderboard.md) says how to enter.\n"
+        )
+        return "\n".join([self.table().markdown(), "".join(described), footer])
+
+    def csv(self) -> str:
+        keys = (
+            "rank",
+            "name",
+            "ranked",
+            "mean",
+            "low",
+            "high",
+            "seeds",
+            "steps",
+            "human_data",
+            "robustness_mean",
+            "robustness_worst",
+        )
+        per_layout = [f"{layout}{suffix}" for layout in PROTOCOL.layouts for suffix in ("", "_low", "_high")]
+
+        def line(row: Row) -> list[object]:
+            shown = row.to_dict()
+            scores = [
+                dict(row.layouts.get(name, ())).get(key)
+                for name in PROTOCOL.layouts
+                for key in Interval.model_fields
+            ]
+            return [
+                *map(shown.get, keys),
+                *scores,
+                " ".join(row.trained_with),
+                row.cells()[-1],
+                row.description,
+            ]
+
+        return files.to_csv(
+            (*keys, *per_layout, "trained_with", "notes", "description"), map(line, self.rows)
+        )
+
+
+def read_entries(board: Path) -> list[Entry]:
+    """Every entry, or `CheckError` if any is not as the harness wrote it."""
+    try:
+        entries = [Entry.read(folder) for folder in names.entry_folders(board).values()]
+        for entry in entries:
+            entry.check_untouched()
+    except HarnessError as error:
+        raise CheckError(str(error)) from error
+    return entries
+
+
+def best_first(entries: list[Entry]) -> list[Entry]:
+    return sorted(
+        entries,
+        key=lambda each: (bool(each.reasons_unranked), -len(each.scores.layouts), -each.scores.overall.mean),
+    )
+
+
+def _ranks(entries: list[Entry]) -> dict[str, int]:
+    """A new rank starts only below a clear gap, so any two entries whose intervals overlap share one."""
+    ranks, rank, floor = {}, 0, float("inf")
+    for place, entry in enumerate(sorted(entries, key=lambda each: -each.scores.overall.high), 1):
+        if entry.scores.overall.high < floor:
+            rank = place
+        ranks[entry.name], floor = rank, min(floor, entry.scores.overall.low)
+    return ranks

@@ -1,0 +1,1 @@
+"""Reports: what a paper needs from a set of runs."""

@@ -1,0 +1,172 @@
+"""`report`: the tables and figures that compare runs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness.common import files
+from harness.common.errors import HarnessError
+from harness.display.tables import Table, with_interval
+from harness.reports import analysis
+from harness.reports.analysis import Record
+from harness.reports.methods import Methods, gather
+from harness.training import results
+from harness.training.run_folder import Run
+
+
+@dataclass(frozen=True)
+class Report:
+    protocol: str | None
+    partner: str
+    scores: list[Record]
+    comparisons: list[Record]
+    steps_to_reach: list[Record]
+    cooking: list[Record]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": 1, **vars(self)}
+
+    def tables(self) -> list[Table]:
+        tables = [self._score_table(), self._comparison_table(), self._steps_table(), self._cooking_table()]
+        return [table for table in tables if table.rows]
+
+    def _score_table(self) -> Table:
+        layouts = sorted(
+            dict.fromkeys(each["layout"] for each in self.scores), key=lambda name: name == analysis.MEAN
+        )
+        rows = []
+        for method in dict.fromkeys(each["method"] for each in self.scores):
+            own = {each["layout"]: each for each in self.scores if each["method"] == method}
+            seeds, steps = (
+                min(each["seeds"] for each in own.values()),
+                max(each["steps"] for each in own.values()),
+            )
+            rows.append(
+                [
+                    method,
+                    *(_interval(own[name]) if name in own else "-" for name in layouts),
+                    str(seeds),
+                    f"{steps:,}",
+                ]
+            )
+        protocol = f"Protocol {self.protocol}." if self.protocol else "Outside protocol v1."
+        note = f"{protocol} 95% intervals over seeds and clones; with one seed, evaluation noise only."
+        return Table(
+            ["method", *layouts, "seeds", "steps"], rows, title=f"Scores with {self.partner}", note=note
+        )
+
+    def _comparison_table(self) -> Table:
+        rows = [
+            [
+                each["first"],
+                each["second"],
+                each["layout"],
+                _interval(each),
+                f"{each['probability_of_improvement']:.2f}",
+            ]
+            for each in self.comparisons
+        ]
+        note = "P(improvement) is how often a seed of the first method beats a seed of the second."
+        return Table(
+            ("first", "second", "layout", "first minus second", "P(improvement)"),
+            rows,
+            3,
+            "Differences",
+            note,
+        )
+
+    def _steps_table(self) -> Table:
+        def thousands(steps: Record | None) -> str:
+            return _interval({key: value / 1000 for key, value in steps.items()}, 0) if steps else "never"
+
+        rows = [
+            [
+                each["layout"],
+                each["method"],
+                f"{each['target']:g}",
+                thousands(each["steps"]),
+                f"{each['reached']} of {each['seeds']}",
+            ]
+            for each in self.steps_to_reach
+        ]
+        header = ("layout", "method", "training score", "thousand steps", "seeds")
+        return Table(header, rows, 2, "Steps to reach a score", "The mean is over the seeds that reached it.")
+
+    def _cooking_table(self) -> Table:
+        names = ("method", "layout", "player")
+        rows = [
+            [
+                *(each[key] for key in names),
+                *(f"{each[job]:.1f}" for job in analysis.JOBS),
+                f"{each['idle']:.0%}",
+            ]
+            for each in self.cooking
+        ]
+        note = "Counts in an episode. Blocked is a move lost to a collision, and idle is the share of steps spent staying."
+        return Table((*names, *analysis.JOBS, "idle"), rows, 3, "How each pair cooks", note)
+
+
+def report(
+    *runs: files.PathLike | Sequence[files.PathLike],
+    target: float | None = None,
+    out: files.PathLike | None = None,
+) -> Report:
+    """Compare finished runs. With `out`, also write the tables and figures there.
+
+    `target` is the training score for "steps to reach": by default, 90% of the lowest final one on a layout.
+    """
+    given = [one for each in runs for one in (each if isinstance(each, list | tuple) else [each])]
+    opened = list({Path(each).resolve(): Run.open(each) for each in given}.values())
+    if not opened:
+        raise HarnessError("Give at least one run's folder to report on.")
+    if target is not None and not math.isfinite(target):
+        raise HarnessError(f"The target must be a finite score, not {target}.")
+    methods = gather(opened)
+    result = Report(
+        opened[0].result.protocol,
+        opened[0].config.partner,
+        list(analysis.scores(methods)),
+        list(analysis.comparisons(methods)),
+        list(analysis.steps_to_reach(methods, target)),
+        list(analysis.cooking(methods)),
+    )
+    if out is not None:
+        texts = {
+            "report.json": files.to_json(result.to_dict()),
+            "report.md": "\n".join(table.markdown() for table in result.tables()),
+            "report.tex": "\n".join(table.latex() for table in result.tables()),
+            "scores.csv": files.to_csv(list(result.scores[0]), (each.values() for each in result.scores)),
+        }
+        for name, content in (*texts.items(), *_figures(methods, result.partner)):
+            files.write(Path(out, name), content)
+    return result
+
+
+def _figures(methods: Methods, partner: str) -> Iterator[tuple[str, bytes]]:
+    from harness.display import figures
+
+    curves, bars = {}, {}
+    for layout in analysis.layouts_of(methods):
+        trials = {method: each[layout] for method, each in methods.items() if layout in each}
+        bars[layout] = {
+            method: {seat: figures.Bar(**dict(score)) for seat, score in analysis.by_seat(trial).items()}
+            for method, trial in trials.items()
+        }
+        panels: dict[str, dict[str, figures.Curve]] = {}
+        for method, trial in trials.items():
+            for metric in trial.histories[0][0]:
+                if metric == "score" or metric.startswith(("return/", "weight/")):
+                    panels.setdefault(metric, {})[method] = results.curve(trial.histories, metric)
+        curves[layout] = panels["score"]
+        yield (
+            f"rewards-{layout}.png",
+            figures.curves(dict(sorted(panels.items(), key=lambda each: each[0].startswith("weight"))), ""),
+        )
+    yield "curves.png", figures.curves(curves, "training score")
+    yield "seats.png", figures.bars(bars, f"score with {partner}".replace("$", ""))
+
+
+def _interval(record: Record, digits: int = 1) -> str:
+    return with_interval(record["mean"], record["low"], record["high"], digits)
