@@ -1,3 +1,4 @@
+from . import testing as testing
 from .board.publishing import leaderboard as leaderboard
 from .board.submitting import submit as submit
 from .board.verifying import verify as verify
@@ -33,6 +34,5 @@ from .training.learner import Trainer as Trainer
 from .training.run_folder import Run as Run
 from .training.runs import run as run
 from .training.sweeps import sweep as sweep
-from . import testing as testing
 
 __version__: str

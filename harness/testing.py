@@ -7,6 +7,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from harness.common.arrays import Array
 from harness.common.errors import CheckError, HarnessError
 from harness.episodes.rollout import Rollout, by_seat
 from harness.game.engine import Game
@@ -57,9 +58,7 @@ def check_learner(
     except HarnessError as error:
         raise CheckError(str(error)) from error
     advice = "Keep what lasts from epoch to epoch in the reward's `state` or the trainer's checkpoint."
-    _require(
-        outcome == whole.outcome, f"{kind.__name__} ends with another policy when it is resumed. {advice}"
-    )
+    _require(outcome == whole.outcome, f"{kind.__name__} ends with another policy when it is resumed. {advice}")
     return whole.rows
 
 
@@ -77,12 +76,10 @@ def check_reward(
 
 def _check_step(policy: Mixture, rollout: Rollout) -> None:
     observations = policy.game.observe(policy.observation, rollout.states, rollout.seats)
-    arguments = (observations, by_seat(rollout.last_actions, rollout.seats), rollout.agent.memory)
+    arguments: list[Array] = [observations, by_seat(rollout.last_actions, rollout.seats), rollout.agent.memory]
     given = [each.copy() for each in arguments]
     first = [each.copy() for each in policy.step(*given)]
-    _require(
-        all(map(np.array_equal, given, arguments)), f"{policy.name} changes its arguments. Copy them first."
-    )
+    _require(all(map(np.array_equal, given, arguments)), f"{policy.name} changes its arguments. Copy them first.")
     advice = "Return probabilities instead of sampling, and keep all state in the memory."
     _require(
         all(map(np.array_equal, first, policy.step(*given))),

@@ -46,6 +46,5 @@ def small_runs(tmp_path_factory):
     """A short run of two agents, with two seeds each. Tests must not change them."""
     out = tmp_path_factory.mktemp("runs")
     return {
-        agent: harness.run(agent, steps=64_000, seeds=2, episodes=100, out=out, workers=1)
-        for agent in ("bcd", "ppo")
+        agent: harness.run(agent, steps=64_000, seeds=2, episodes=100, out=out, workers=1) for agent in ("bcd", "ppo")
     }

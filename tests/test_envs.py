@@ -34,9 +34,7 @@ def test_pettingzoo_accepts_both_envs(observation):
 
 @pytest.mark.parametrize("imports", ["harness, pettingzoo", "pettingzoo, harness"])
 def test_registered_whichever_is_imported_first(imports):
-    code = (
-        f"import {imports}; print(pettingzoo.make('aec', 'harness/overcooked-v0', max_cycles=7).game.horizon)"
-    )
+    code = f"import {imports}; print(pettingzoo.make('aec', 'harness/overcooked-v0', max_cycles=7).game.horizon)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("7\n", "")
 
@@ -50,19 +48,12 @@ def test_every_interface_plays_the_same_episode(cooked, observation):
     kept = []
     for t, actions in enumerate(cooked.actions):
         expected = [cooked.game.observe(observation, states[t + 1 : t + 2], seat)[0] for seat in (0, 1)]
-        observations, rewards, terminated, truncated, infos = parallel.step(
-            dict(zip(AGENTS, actions, strict=True))
-        )
+        observations, rewards, terminated, truncated, infos = parallel.step(dict(zip(AGENTS, actions, strict=True)))
         for action in actions:
             assert aec.last()[1] == (outcome.reward[t - 1] if t else 0)
             aec.step(action)
         batch, reward, ended, cut, info = vector.step(np.tile(actions, (3, 1)))
-        assert (
-            list(rewards.values())
-            == list(aec.rewards.values())
-            == [outcome.reward[t]] * 2
-            == reward[:2].tolist()
-        )
+        assert list(rewards.values()) == list(aec.rewards.values()) == [outcome.reward[t]] * 2 == reward[:2].tolist()
         assert [each["event"] for each in infos.values()] == [EVENTS[each] for each in info["event"][2]]
         assert [each["stage_reward"] for each in aec.infos.values()] == outcome.stage[t].tolist()
         assert not any([*terminated.values(), *ended])
@@ -94,9 +85,7 @@ def test_every_observation_lies_in_its_space(layout):
 
 @pytest.mark.parametrize("observation", ["features", "grid"])
 def test_threads_change_nothing(observation):
-    envs = [
-        harness.vector_env(1001, "corridor", observation, horizon=5, threads=threads) for threads in (1, 3)
-    ]
+    envs = [harness.vector_env(1001, "corridor", observation, horizon=5, threads=threads) for threads in (1, 3)]
     for env in envs:
         env.reset(seed=1, options={"state": "random"})
     out = np.empty_like(envs[0].reset(seed=1, options={"state": "random"})[0])
@@ -111,9 +100,7 @@ def test_reset_to_a_given_or_random_state(cooked):
     for given in (state, state.tolist(), cooked.game.snapshot(state)):
         env.reset(options={"state": given})
         assert np.array_equal(env.state(), state)
-    drawn = [
-        (env.reset(seed=seed, options={"state": "random"}), env.state().tolist())[1] for seed in (1, 1, 2)
-    ]
+    drawn = [(env.reset(seed=seed, options={"state": "random"}), env.state().tolist())[1] for seed in (1, 1, 2)]
     assert drawn[0] == drawn[1] != drawn[2]
 
 
@@ -181,9 +168,7 @@ def test_tianshou_collects_from_gym_env():
 
     envs = DummyVectorEnv([lambda: harness.gym_env("scripted", "asymmetric_advantages", horizon=150)] * 2)
     policy = DiscreteActorPolicy(actor=Stays(), action_space=envs.action_space[0])
-    stats = Collector(policy, envs, VectorReplayBuffer(400, 2)).collect(
-        n_episode=2, reset_before_collect=True
-    )
+    stats = Collector(policy, envs, VectorReplayBuffer(400, 2)).collect(n_episode=2, reset_before_collect=True)
     assert stats.lens.tolist() == [150, 150]
     assert stats.returns.min() >= 40
 

@@ -56,9 +56,7 @@ def test_states_rewards_and_encodings_match(layout, rules):
     assert ("start_pot" in seen) == (rules == "manual")
 
 
-@pytest.mark.parametrize(
-    "layout", ["bonus_order_test", "mdp_test", "cramped_room_o_3orders", "cramped_room_tomato"]
-)
+@pytest.mark.parametrize("layout", ["bonus_order_test", "mdp_test", "cramped_room_o_3orders", "cramped_room_tomato"])
 def test_every_recipe_pays_and_cooks_as_upstream(layout):
     game, oracle = harness.Game(layout, "manual"), Oracle(layout, "manual")
     for recipe in codes.RECIPES:

@@ -34,9 +34,7 @@ def test_one_soup_fires_each_stage_reward_the_right_number_of_times():
     actions = [*FILL_POT, *FETCH_DISH, *BACK_TO_POT, *[STAY] * 13, INTERACT, *SERVE]
     _, outcome = play_first_seat(harness.Game(), actions)
     paid = [
-        (EVENTS[event], stage)
-        for event, stage in zip(outcome.events[:, 0], outcome.stage[:, 0], strict=True)
-        if stage
+        (EVENTS[event], stage) for event, stage in zip(outcome.events[:, 0], outcome.stage[:, 0], strict=True) if stage
     ]
     assert paid == [("pot_onion", 3)] * 3 + [("take_dish", 3), ("take_soup", 5)]
     assert outcome.reward.tolist() == [0] * (len(actions) - 1) + [20]
@@ -51,9 +49,7 @@ def test_earliest_pick_up_after_the_third_onion(rules, start, wait):
     assert outcome.events[:, 0].tolist().index(EVENTS.index("take_soup")) == len(FILL_POT) - 1 + wait
 
 
-@pytest.mark.parametrize(
-    "before", [[], [*FILL_POT, *FETCH_DISH, WEST, INTERACT]], ids=["no soup", "dish on a counter"]
-)
+@pytest.mark.parametrize("before", [[], [*FILL_POT, *FETCH_DISH, WEST, INTERACT]], ids=["no soup", "dish on a counter"])
 def test_a_spare_dish_earns_nothing(before):
     _, outcome = play_first_seat(harness.Game(), [*before, SOUTH, INTERACT])
     assert (EVENTS[outcome.events[-1, 0]], outcome.stage[-1, 0]) == ("take_dish", 0)
@@ -116,8 +112,7 @@ def test_each_documented_layer(built):
     game, state = built
     grid = game.observe("grid", state, 0)[0]
     layers = {
-        layer: {(x, y): grid[x, y, layer] for x, y in np.argwhere(grid[:, :, layer]).tolist()}
-        for layer in range(25)
+        layer: {(x, y): grid[x, y, layer] for x, y in np.argwhere(grid[:, :, layer]).tolist()} for layer in range(25)
     }
     assert layers.pop(11) == dict.fromkeys(game.layout.plan.cells("X"), 1)
     assert {layer: cells for layer, cells in layers.items() if cells} == {

@@ -95,14 +95,10 @@ def test_default_rules_follow_the_orders():
 
 def test_the_largest_kitchen_cooks():
     rows = ["XXOPDS".ljust(64, "X"), "X1 2".ljust(63) + "X", *["X".ljust(63) + "X"] * 61, "X" * 64]
-    assert (
-        harness.evaluate("scripted", "scripted", layout=load("\n".join(rows)), episodes=2).overall.mean >= 100
-    )
+    assert harness.evaluate("scripted", "scripted", layout=load("\n".join(rows)), episodes=2).overall.mean >= 100
 
 
-@given(
-    st.lists(st.tuples(st.integers(0, len(CRAMPED) - 1), st.sampled_from("XXPOTDS   12\n\t?")), max_size=4)
-)
+@given(st.lists(st.tuples(st.integers(0, len(CRAMPED) - 1), st.sampled_from("XXPOTDS   12\n\t?")), max_size=4))
 def test_any_edited_grid_is_refused_or_plays(edits):
     letters = list(CRAMPED)
     for index, letter in edits:
@@ -119,16 +115,13 @@ def test_any_edited_grid_is_refused_or_plays(edits):
 VALUES = st.recursive(
     st.none() | st.integers() | st.floats() | st.sampled_from(["onion", "tomato", "x"]),
     lambda inner: (
-        st.lists(inner, max_size=3)
-        | st.dictionaries(st.sampled_from(["ingredients", "players", "objects"]), inner)
+        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["ingredients", "players", "objects"]), inner)
     ),
     max_leaves=6,
 )
 
 
-@given(
-    st.dictionaries(st.sampled_from([*MENU_KEYS, "start_state", "rew_shaping_params"]), VALUES, max_size=3)
-)
+@given(st.dictionaries(st.sampled_from([*MENU_KEYS, "start_state", "rew_shaping_params"]), VALUES, max_size=3))
 def test_any_definition_is_refused_or_sound(definition):
     with contextlib.suppress(harness.HarnessError):
         assert np.isfinite(from_definition("any", {"grid": CRAMPED, **definition}).menu.pay).all()

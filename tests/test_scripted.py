@@ -104,9 +104,7 @@ def test_a_soup_has_first_call_on_the_only_counter():
 
 
 def test_messy_dawdles_and_leaves_things():
-    messy, tidy = (
-        counts(match(name, "idle", "counter_circuit").events[0]) for name in ("scripted_messy", "scripted")
-    )
+    messy, tidy = (counts(match(name, "idle", "counter_circuit").events[0]) for name in ("scripted_messy", "scripted"))
     assert tidy["drop_onion"] == 0
     assert messy["drop_onion"] > max(3, messy["pick_up_onion"])
     assert messy["stay"] > tidy["stay"] + 50
@@ -181,9 +179,7 @@ def test_step_is_pure_and_survives_pickling(kind):
     before = [each.copy() for each in arguments]
 
     with ThreadPoolExecutor(2) as pool:
-        results = list(
-            pool.map(lambda each: each.step(*arguments), [cook, cook, pickle.loads(pickle.dumps(cook))])
-        )
+        results = list(pool.map(lambda each: each.step(*arguments), [cook, cook, pickle.loads(pickle.dumps(cook))]))
 
     probabilities, after = results[0]
     assert all(map(np.array_equal, arguments, before))

@@ -3,9 +3,7 @@
 from harness import Item
 
 CATALOGUE = (
-    Item(
-        "agent", "ppo", "PPO on the team's sparse reward and fading stage rewards.", "harness_agents.ppo:PPO"
-    ),
+    Item("agent", "ppo", "PPO on the team's sparse reward and fading stage rewards.", "harness_agents.ppo:PPO"),
     Item(
         "agent",
         "causal",

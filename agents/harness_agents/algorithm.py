@@ -98,9 +98,7 @@ class Algorithm(TIANSHOU_PPO):  # type: ignore[misc]
         batch = super()._preprocess_batch(batch, buffer, indices)
         if self.settings.critic_target == "rewards_to_go":
             values = self.critic(batch.obs_next)
-            to_go, _ = self.compute_episodic_return(
-                batch, buffer, indices, values, batch.v_s, self.gamma, 1.0
-            )
+            to_go, _ = self.compute_episodic_return(batch, buffer, indices, values, batch.v_s, self.gamma, 1.0)
             batch.returns = torch.as_tensor(to_go).to(batch.v_s)
         for each in networks:
             each.before_update = None

@@ -28,21 +28,19 @@ def human_motivated(probabilities: Floats, counterfactual: Floats, scale: float)
 
 def context_weights(previous: Sequence[float], latest: Sequence[float]) -> Array:
     """k = 3 * softmax(R(n-1) / R(n)). A ratio with a zero on either side counts as 1."""
-    ratios = np.array(
-        [before / now if before and now else 1.0 for before, now in zip(previous, latest, strict=True)]
-    )
+    ratios = np.array([before / now if before and now else 1.0 for before, now in zip(previous, latest, strict=True)])
     ratios = np.nan_to_num(ratios)
     powers = np.exp(ratios - ratios.max())
     return np.asarray(len(ratios) * powers / powers.sum())
 
 
 class BCD(PPO):
-    lambda_a: float = Field(0.03, ge=0, le=1000)
+    lambda_a: float = Field(0.01, ge=0, le=1000)
     """The scale of the self-motivated term. 0 leaves it out."""
-    lambda_h: float = Field(0.1, ge=0, le=1000)
+    lambda_h: float = Field(0.2, ge=0, le=1000)
     """The scale of the human-motivated term. 0 leaves it out."""
-    cutoff_epoch: int | None = Field(None, ge=0)
-    """From this epoch on only the extrinsic reward is paid. By default, a quarter of the way."""
+    cutoff_epoch: int = Field(60, ge=0)
+    """From this epoch on only the extrinsic reward is paid."""
     fixed_weights: bool = False
     """Pay all three terms at weight 1 throughout, with no cutoff."""
 
@@ -54,8 +52,7 @@ class BCD(PPO):
         }
 
     def weights(self, epochs: int, returns: Sequence[Returns]) -> Mapping[str, float]:
-        cutoff = self.steps / self.epoch_steps / 4 if self.cutoff_epoch is None else self.cutoff_epoch
-        if epochs >= cutoff and not self.fixed_weights:
+        if epochs >= self.cutoff_epoch and not self.fixed_weights:
             return dict(zip(TERMS, (1.0, 0.0, 0.0), strict=True))
         if len(returns) < 2 or self.fixed_weights:
             return dict.fromkeys(TERMS, 1.0)

@@ -33,9 +33,7 @@ class PPOTrainer(Trainer):
         self.update = Update(settings, context, rng)
         data = context.partner.provenance.data if context.partner and settings.human_starts else ()
         self.human_states = _human_states(self.game.layout, tuple(sorted(set(data) & set(humans.SPLITS))))
-        self.rollout = Rollout(
-            self.game, *self._players(0.0), np.resize(context.seats, settings.envs), self.key
-        )
+        self.rollout = Rollout(self.game, *self._players(0.0), np.resize(context.seats, settings.envs), self.key)
         self.rollout.states[:] = self._new_starts(rng, settings.envs)
         # Stagger the clocks by whole rollouts, so that each epoch sees every stage of an episode.
         stages = max(1, self.game.horizon // settings.rollout_steps)
@@ -49,9 +47,7 @@ class PPOTrainer(Trainer):
         rewards, metrics = self._pay(experience, steps)
         metrics |= self.update.learn(experience, rewards, 1 - progress if settings.anneal else 1.0, rng)
         if self.context.partner:
-            metrics["warm_up"] = float(
-                np.mean(experience.partner_members == len(self.context.partner.members))
-            )
+            metrics["warm_up"] = float(np.mean(experience.partner_members == len(self.context.partner.members)))
         self.epochs += 1
         return {"steps": steps + settings.epoch_steps, **metrics}
 
@@ -80,8 +76,7 @@ class PPOTrainer(Trainer):
             return agent, agent
         share = self.settings.self_play_share(progress)
         others = [
-            replace(member, weight=(1 - share) * each)
-            for member, each in zip(given.members, given.shares, strict=True)
+            replace(member, weight=(1 - share) * each) for member, each in zip(given.members, given.shares, strict=True)
         ]
         return agent, Mixture(self.game, given.name, [*others, replace(agent.members[0], weight=share)])
 
@@ -109,9 +104,7 @@ class PPOTrainer(Trainer):
                 )
             terms[name] = np.asarray(values, np.float32)
         weights = dict.fromkeys(terms, 1.0) | dict(settings.weights(self.epochs, self.returns))
-        rewards = settings.reward_scale * np.sum(
-            [weights[name] * term for name, term in terms.items()], axis=0
-        )
+        rewards = settings.reward_scale * np.sum([weights[name] * term for name, term in terms.items()], axis=0)
 
         def episode_return(values: Floats) -> float:
             return float(values.mean(dtype=np.float64)) * self.game.horizon

@@ -19,6 +19,8 @@ from harness_agents.standardiser import Standardiser
 
 # From this many passes on, it pays to find the observations that repeat, and to compute each once.
 _PASSES_WORTH_MERGING = 8
+# Once a block this large has been freed, glibc keeps smaller ones for reuse instead of faulting them in anew.
+np.empty(30 * 2**20, np.uint8)
 
 
 class Update:
@@ -28,9 +30,7 @@ class Update:
         self.settings, self.device = settings, context.device
         halved = settings.mixed_precision and self.device == "cpu" and _cpu_has_bfloat16()
         self.dtype = torch.bfloat16 if halved else torch.float32
-        self.architecture = Architecture(
-            kind=settings.network, hidden=settings.hidden, activation=settings.activation
-        )
+        self.architecture = Architecture(kind=settings.network, hidden=settings.hidden, activation=settings.activation)
         shape = context.game.observation_type(settings.observation)[0]
         self.actor = ByRow(TrainableNetwork(self.architecture, shape, rng, output_gain=0.01).to(self.device))
         self.critic = ByRow(TrainableNetwork(self.architecture, shape, rng, outputs=1).to(self.device))

@@ -77,9 +77,7 @@ class Entry:
         manifest = Manifest.parse(_json(folder / MANIFEST), folder / MANIFEST)
         scores = Scores.parse(_json(folder / SCORES), folder / SCORES)
         for protocol in {manifest.protocol, scores.protocol} - {PROTOCOL.id}:
-            raise HarnessError(
-                f"{folder} has the unknown protocol {protocol!r:.40}. This version plays {PROTOCOL.id}."
-            )
+            raise HarnessError(f"{folder} has the unknown protocol {protocol!r:.40}. This version plays {PROTOCOL.id}.")
         if manifest.name != folder.name or not re.fullmatch(NAME, folder.name):
             raise HarnessError(
                 f"{folder}: the manifest's name must be the folder's, in lower-case letters, digits, - and _."
@@ -94,9 +92,7 @@ class Entry:
                 raise HarnessError(f"{folder}: {path} is missing. Submit the entry again.")
         for path in sorted(present - {MANIFEST, SCORES, *manifest.files}):
             if Path(path).name not in _NEVER_READ:
-                raise HarnessError(
-                    f"{folder}: {path} is not in the manifest. Remove it: pickles and other files are never loaded."
-                )
+                raise HarnessError(f"{folder}: {path} is not in the manifest. Remove it: pickles are never loaded.")
         return cls(folder, manifest, scores)
 
     def check_untouched(self) -> None:
@@ -107,7 +103,8 @@ class Entry:
                 )
         if self.scores.sealed(self.manifest) != self.scores:
             raise HarnessError(
-                f"{self.folder}: the scores or the file hashes were edited after the harness computed them. Submit the entry again."
+                f"{self.folder}: the scores or the file hashes were edited after the harness computed them. "
+                "Submit the entry again."
             )
 
     @property
@@ -118,9 +115,7 @@ class Entry:
     def training(self) -> Provenance:
         """What is recorded and what is declared: a manifest can add to the record, but not take from it."""
         declared, recorded = self.manifest.training, self.scores.recorded
-        return declared.including([recorded]).model_copy(
-            update={"steps": max(declared.steps, recorded.steps)}
-        )
+        return declared.including([recorded]).model_copy(update={"steps": max(declared.steps, recorded.steps)})
 
     @property
     def reasons_unranked(self) -> list[str]:
@@ -150,8 +145,6 @@ def _plain_files(folder: Path) -> set[str]:
             found.add(path.relative_to(folder).as_posix())
             total += (size := path.stat().st_size)
             if size > MAX_FILE_BYTES or total > MAX_ENTRY_BYTES:
-                limits = f"{MAX_FILE_BYTES // files.MEGABYTE} MiB a file and {MAX_ENTRY_BYTES // files.MEGABYTE} MiB an entry"
-                raise HarnessError(
-                    f"{path} is oversized: the size limit is {limits}. Submit smaller policies."
-                )
+                limits = f"{MAX_FILE_BYTES >> 20} MiB a file and {MAX_ENTRY_BYTES >> 20} MiB an entry"
+                raise HarnessError(f"{path} is oversized: the size limit is {limits}. Submit smaller policies.")
     return found

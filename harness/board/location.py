@@ -13,7 +13,5 @@ def find_board(board: files.PathLike | None) -> Path:
         local = Path(names.DEFAULT_BOARD)
         return local if (local / names.ENTRIES).is_dir() else names.shipped_board()
     if not Path(board).is_dir():
-        raise HarnessError(
-            f"There is no leaderboard at {board}. Check the path, or start one with harness submit."
-        )
+        raise HarnessError(f"There is no leaderboard at {board}. Check the path, or start one with harness submit.")
     return Path(board)

@@ -35,19 +35,14 @@ def replay_gif(entry: Entry) -> bytes:
 def _humans() -> Reference:
     def estimate(layout: str) -> statistics.Estimate:
         games = [game for split in ("train", "test") for game in human_games(split, layout)]
-        return statistics.estimate(
-            np.array([[game.score / len(game.actions) * PROTOCOL.horizon for game in games]])
-        )
+        return statistics.estimate(np.array([[game.score / len(game.actions) * PROTOCOL.horizon for game in games]]))
 
     description = "People with each other in the 76 games of Carroll et al. (2019), per 400 steps."
     return _reference("two humans", description, [estimate(layout) for layout in PROTOCOL.layouts])
 
 
 def _clones(cache: bool) -> Reference:
-    pairs = [
-        (load_policy("bc_train", layout), load_policy(PROTOCOL.partner, layout))
-        for layout in PROTOCOL.layouts
-    ]
+    pairs = [(load_policy("bc_train", layout), load_policy(PROTOCOL.partner, layout)) for layout in PROTOCOL.layouts]
     matches = cells.play_all(pairs, None, PROTOCOL.seed, cache=cache)
     return _reference("bc_train", "The clones of the training games.", [match.estimate for match in matches])
 
@@ -69,7 +64,7 @@ def _crossplay(entries: list[Entry], cache: bool) -> dict[str, HeatMap]:
         if folders := [
             entry.folder.resolve() for entry in shown if any(s.layout == layout for s in entry.scores.layouts)
         ]:
-            policies[layout] = [load_policy(each, layout) for each in (*folders, *_COMPANY)]
+            policies[layout] = [load_policy(each, layout) for each in (*map(str, folders), *_COMPANY)]
     pairs = [(a, b) for each in policies.values() for a in each for b in each]
     matches = dict(zip(pairs, cells.play_all(pairs, EPISODES, PROTOCOL.seed, cache=cache), strict=True))
     return {

@@ -68,9 +68,7 @@ def _checked(folder: Path, entries: list[Entry], stored: Measurements | None) ->
     from harness.board.verifying import differences
 
     def stale(name: str) -> CheckError:
-        return CheckError(
-            f"{folder / name} is stale. Delete it, run harness leaderboard, and commit the result."
-        )
+        return CheckError(f"{folder / name} is stale. Delete it, run harness leaderboard, and commit the result.")
 
     def without_pictures(page: str) -> str:
         return re.sub(r"data:image/gif;base64,[\w+/=]*", "", page)
@@ -83,11 +81,7 @@ def _checked(folder: Path, entries: list[Entry], stored: Measurements | None) ->
             raise stale(name)
     if without_pictures(_read(folder / PAGE)) != without_pictures(_page(standings)):
         raise stale(PAGE)
-    if any(
-        differences(
-            stored.model_dump(), measure(entries, stored.entries, cache=False).model_dump(), _TOLERANCE
-        )
-    ):
+    if any(differences(stored.model_dump(), measure(entries, stored.entries, cache=False).model_dump(), _TOLERANCE)):
         raise stale(MEASUREMENTS)
     return standings
 
@@ -126,13 +120,9 @@ def _page(standings: Standings) -> str:
         for row in standings.rows
         if row.entry and row.entry.manifest.kind != "code"
     }
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
-    )
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
     template = environment.from_string(_read(_TEMPLATE))
-    return template.render(
-        standings=standings, table=standings.table(), replays=replays, stamp=_page_stamp(standings)
-    )
+    return template.render(standings=standings, table=standings.table(), replays=replays, stamp=_page_stamp(standings))
 
 
 def _read(path: Path) -> str:

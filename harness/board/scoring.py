@@ -25,9 +25,7 @@ def load_policies(folder: Path, manifest: Manifest, trust_code: bool) -> list[Mi
     if not counts or max(counts.values()) > MAX_SEEDS:
         raise HarnessError(f"An entry has from 1 to {MAX_SEEDS} policies on a layout.")
     games = [Game(layout, PROTOCOL.rules) for layout in PROTOCOL.layouts if layout in counts]
-    policies = [
-        Mixture(game, manifest.name, load_members(folder, game, manifest.name), True) for game in games
-    ]
+    policies = [Mixture(game, manifest.name, load_members(folder, game, manifest.name), True) for game in games]
     if any(len(each.members) != counts[each.game.layout.name] for each in policies):
         raise HarnessError(f"{folder} has a policy in the folder of a layout that it was not made for.")
     return policies
@@ -38,14 +36,8 @@ def score(policies: list[Mixture]) -> Scores:
     partners = [load_policy(PROTOCOL.partner, policy.game) for policy in policies]
     result = summarise([(*pair, play(*pair)) for pair in zip(policies, partners, strict=True)], PROTOCOL.seed)
     if result.protocol != PROTOCOL.id:
-        raise HarnessError(
-            f"The installed {PROTOCOL.partner} is not the protocol's. Install overcooked-harness again."
-        )
-    suite = [
-        (policy, load_policy(name, policy.game))
-        for name in PROTOCOL.robustness_partners
-        for policy in policies
-    ]
+        raise HarnessError(f"The installed {PROTOCOL.partner} is not the protocol's. Install overcooked-harness again.")
+    suite = [(policy, load_policy(name, policy.game)) for name in PROTOCOL.robustness_partners for policy in policies]
     matches = cells.play_all(suite, PROTOCOL.robustness_episodes, PROTOCOL.seed, cache=False)
     robustness = dict.fromkeys(PROTOCOL.robustness_partners, 0.0)
     for (_, partner), match in zip(suite, matches, strict=True):
@@ -57,8 +49,6 @@ def score(policies: list[Mixture]) -> Scores:
         layouts=result.scores,
         overall=result.overall,
         robustness={name: round(mean, 4) for name, mean in robustness.items()},
-        seeds=min(
-            len({member.digest for member in each.members}) if each.replicates else 1 for each in policies
-        ),
+        seeds=min(len({member.digest for member in each.members}) if each.replicates else 1 for each in policies),
         recorded=Provenance(steps=steps).including(member.provenance for member in members),
     )

@@ -62,9 +62,7 @@ class Row:
     @property
     def trained_with(self) -> list[str]:
         """The partners of the robustness suite that the entry trained with, modified or not."""
-        terms = [
-            term for name in (self.entry.training.partners if self.entry else ()) for term in name.split("+")
-        ]
+        terms = [term for name in (self.entry.training.partners if self.entry else ()) for term in name.split("+")]
         met = [{part.partition("=")[0] for part in term.split("@")} for term in terms]
         return [
             name
@@ -134,9 +132,7 @@ class Standings:
             )
             for entry in best_first(entries)
         ]
-        return cls(
-            folder, rows + [Row(**dict(reference)) for reference in measurements.references], measurements
-        )
+        return cls(folder, rows + [Row(**dict(reference)) for reference in measurements.references], measurements)
 
     def to_dict(self) -> dict[str, Any]:
         entries, references = (
@@ -156,9 +152,7 @@ class Standings:
             "worst",
             "notes",
         )
-        return Table(
-            header, [row.cells() for row in self.rows], 2, f"Leaderboard, protocol {PROTOCOL.id}", NOTE
-        )
+        return Table(header, [row.cells() for row in self.rows], 2, f"Leaderboard, protocol {PROTOCOL.id}", NOTE)
 
     def markdown(self) -> str:
         described = [
@@ -191,9 +185,7 @@ class Standings:
         def line(row: Row) -> list[object]:
             shown = row.to_dict()
             scores = [
-                dict(row.layouts.get(name, ())).get(key)
-                for name in PROTOCOL.layouts
-                for key in Interval.model_fields
+                dict(row.layouts.get(name, ())).get(key) for name in PROTOCOL.layouts for key in Interval.model_fields
             ]
             return [
                 *map(shown.get, keys),
@@ -203,9 +195,7 @@ class Standings:
                 row.description,
             ]
 
-        return files.to_csv(
-            (*keys, *per_layout, "trained_with", "notes", "description"), map(line, self.rows)
-        )
+        return files.to_csv((*keys, *per_layout, "trained_with", "notes", "description"), map(line, self.rows))
 
 
 def read_entries(board: Path) -> list[Entry]:

@@ -70,7 +70,7 @@ def submit(
 
     with tempfile.TemporaryDirectory() as scratch:
         staged = Path(scratch, name)
-        for path, content in {**contents, names.MANIFEST: files.to_json(manifest.model_dump())}.items():
+        for path, content in {**contents, names.MANIFEST: files.to_json(manifest.model_dump()).encode()}.items():
             files.write(staged / path, content)
         scores = scoring.score(scoring.load_policies(staged, manifest, trust_code))
         training = Entry(staged, manifest, scores).training.including(_declared_partners(trained_with))
@@ -126,9 +126,7 @@ def _weights(sources: Sequence[files.PathLike], layout: LayoutLike | None) -> di
             raise HarnessError(f"{path} is not for a layout of the protocol: {', '.join(PROTOCOL.layouts)}.")
         kitchen = _LAYOUT_OF_DIGEST[digest]
         if content not in contents.values():
-            contents[policy_file.place(Path(), kitchen, seeds[kitchen], path.suffix.lower()).as_posix()] = (
-                content
-            )
+            contents[policy_file.place(Path(), kitchen, seeds[kitchen], path.suffix.lower()).as_posix()] = content
             seeds[kitchen] += 1
     if not contents:
         raise HarnessError("Give at least one run or policy file to submit.")

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -23,7 +24,8 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-for order, command in enumerate((*training.COMMANDS, *scoring.COMMANDS, *board.COMMANDS, *play.COMMANDS)):
+COMMANDS: tuple[Any, ...] = (*training.COMMANDS, *scoring.COMMANDS, *board.COMMANDS, *play.COMMANDS)
+for order, command in enumerate(COMMANDS):
     app.command(command, name=command.__name__.rstrip("_"), sort_key=order)
 
 

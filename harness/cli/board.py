@@ -96,9 +96,7 @@ def verify(
     """
     if not names:
         raise HarnessError("Name an entry to verify. harness leaderboard lists them.")
-    entries = [
-        harness.verify(name, board=board, trust_code=trust_code, skip_code=skip_code) for name in names
-    ]
+    entries = [harness.verify(name, board=board, trust_code=trust_code, skip_code=skip_code) for name in names]
     documents = [_document(entry, not (skip_code and entry.manifest.kind == "code")) for entry in entries]
     output.emit(json, lambda: {"entries": documents}, lambda: map(_table, entries))
     for document in documents:
@@ -109,9 +107,7 @@ def verify(
         )
 
 
-def leaderboard(
-    *, board: Board = None, format: str = "table", check: bool = False, json: Json = False
-) -> None:
+def leaderboard(*, board: Board = None, format: str = "table", check: bool = False, json: Json = False) -> None:
     """Print the leaderboard, and bring its README, CSV, JSON, LaTeX and HTML up to date.
 
     Example: harness leaderboard --format markdown
@@ -147,9 +143,7 @@ def _document(entry: "Entry", verified: bool = True) -> dict[str, Any]:
 def _table(entry: "Entry") -> "Table":
     from harness.evaluation.scores import Result
 
-    table = Result(
-        protocol=entry.scores.protocol, scores=entry.scores.layouts, overall=entry.scores.overall
-    ).table()
+    table = Result(protocol=entry.scores.protocol, scores=entry.scores.layouts, overall=entry.scores.overall).table()
     unranked = f" Unranked: {', '.join(entry.reasons_unranked)}." if entry.reasons_unranked else ""
     return replace(table, note=table.note + unranked)
 

@@ -31,9 +31,7 @@ def print_table(table: Table, shades: Sequence[Sequence[float]] | None = None) -
     from rich.table import Table as RichTable
     from rich.text import Text
 
-    shown = RichTable(
-        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, padding=(0, 1, 0, 0)
-    )
+    shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, padding=(0, 1, 0, 0))
     for index, heading in enumerate(table.header):
         shown.add_column(
             Text(printable(heading)),
@@ -43,9 +41,7 @@ def print_table(table: Table, shades: Sequence[Sequence[float]] | None = None) -
     top = max(map(max, shades)) or 1 if shades else 1
     for number, row in enumerate(table.rows):
         styles = (
-            [""] * table.text_columns + [_shade(value / top) for value in shades[number]]
-            if shades
-            else [""] * len(row)
+            [""] * table.text_columns + [_shade(value / top) for value in shades[number]] if shades else [""] * len(row)
         )
         shown.add_row(*(Text(printable(cell), style) for cell, style in zip(row, styles, strict=True)))
     console = _console()

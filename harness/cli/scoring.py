@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import harness
 from harness.cli import output
-from harness.cli.options import USUAL_LAYOUT, Board, Json, Layouts, Ray, TrustCode, Workers
+from harness.cli.options import USUAL_LAYOUT, Board, Json, Layouts, Ray, TrustCode, Workers, check_names
 from harness.display.tables import Table
 
 if TYPE_CHECKING:
@@ -70,14 +70,10 @@ def crossplay(
         seed: The seed of the episodes.
         out: Where the CSV, JSON, Markdown, LaTeX and heat map go.
     """
-    from harness.game.layouts import load_layouts
-    from harness.policies import names
-
-    layouts = load_layouts(layout or USUAL_LAYOUT)
-    names.check(policies, board)
+    check_names(layout, policies, board)
     result = harness.crossplay(
         *policies,
-        layout=layouts,
+        layout=layout or USUAL_LAYOUT,
         episodes=episodes,
         seed=seed,
         out=out,
@@ -137,10 +133,9 @@ def replay(
         out: A .gif, or a .jsonl to keep the episode itself. By default, replay.gif.
         terminal: Play it as text instead.
     """
+    check_names([layout], [source, partner])
     out = out or (None if terminal else Path("replay.gif"))
-    episode = harness.replay(
-        source, partner, layout=layout, seat=seat, seed=seed, out=out, trust_code=trust_code
-    )
+    episode = harness.replay(source, partner, layout=layout, seat=seat, seed=seed, out=out, trust_code=trust_code)
     if json:
         facts = {"layout": episode.game.layout.name, "steps": len(episode.actions), "score": episode.score}
         output.print_json(facts | {"file": out and str(out)})
@@ -159,10 +154,11 @@ def list_(what: str, /, *, json: Json = False) -> None:
         what: agents, partners or layouts.
     """
     items = harness.list_items(what)
-    note = "Modify any policy, as in bc_train@noisy=0.2: @greedy @noisy @slow @sticky @delayed @raw @clone=0. Mix with +, and weigh with @weight=3."
-    table = Table(
-        ("name", "description"), [list(item.values()) for item in items], 2, note=note * (what == "partners")
+    note = (
+        "Modify any policy, as in bc_train@noisy=0.2: @greedy @noisy @slow @sticky @delayed @raw @clone=0. "
+        "Mix policies with +, as in bc_train@weight=3+idle."
     )
+    table = Table(("name", "description"), [list(item.values()) for item in items], 2, note=note * (what == "partners"))
     output.emit(json, lambda: {"items": items}, lambda: [table])
 
 

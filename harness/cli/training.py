@@ -4,7 +4,7 @@ from pathlib import Path
 
 import harness
 from harness.cli import output
-from harness.cli.options import USUAL_LAYOUT, AllowHeldOut, Device, Json, Layouts, Ray, TrustCode, Workers
+from harness.cli.options import USUAL_LAYOUT, AllowHeldOut, Device, Json, Layouts, Ray, TrustCode, Workers, check_names
 from harness.cli.progress import show_progress
 from harness.common.errors import CheckError
 from harness.display.tables import Table
@@ -143,9 +143,8 @@ def clone(
         seeds: How many clones to fit for each layout.
         out: The folder to write. By default, clones/NAME.
     """
-    fitted = harness.clone(
-        split, games=games, layout=layout, seed=seed, seeds=seeds, out=out, workers=workers
-    )
+    check_names(layout)
+    fitted = harness.clone(split, games=games, layout=layout, seed=seed, seeds=seeds, out=out, workers=workers)
     output.emit(json, fitted.to_dict, lambda: [fitted.table()])
 
 

@@ -54,9 +54,7 @@ def blame(culprit: str, error: Exception) -> HarnessError:
     frames = traceback.extract_tb(error.__traceback__)
     # The last line outside the installed libraries is the one that the author can act on.
     last = next((frame for frame in reversed(frames) if "site-packages" not in frame.filename), frames[-1])
-    return HarnessError(
-        f"{culprit} failed at {Path(last.filename).name}, line {last.lineno} ({one_line(error)})."
-    )
+    return HarnessError(f"{culprit} failed at {Path(last.filename).name}, line {last.lineno} ({one_line(error)}).")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
@@ -64,6 +62,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise HarnessError(
-            f"This needs {error.name}, from the {extra} extra. In the project's folder, run: "
-            f"pip install '.[{extra}]'"
+            f"This needs {error.name}, from the {extra} extra. In the project's folder, run: pip install '.[{extra}]'"
         ) from error

@@ -87,9 +87,7 @@ def _cluster(address: str, workers: int | None) -> Iterator[Executor]:
 
         def settle(done: Future[Any]) -> None:
             outcome = done.exception() or done.result()
-            future.set_exception(outcome) if isinstance(outcome, BaseException) else future.set_result(
-                outcome
-            )
+            future.set_exception(outcome) if isinstance(outcome, BaseException) else future.set_result(outcome)
 
         remote.remote(function, *arguments).future().add_done_callback(settle)
         return future

@@ -58,9 +58,7 @@ def bars(panels: Mapping[str, Mapping[str, Mapping[str, Bar]]], y_label: str) ->
         for index, (label, values) in enumerate(series.items()):
             mean, low, high = np.array(list(values.values())).T
             x = np.array([groups.index(name) for name in values]) - 0.4 + (index + 0.5) * width
-            axes.bar(
-                x, mean, width, yerr=(mean - low, high - mean), color=colours[label], label=_plain(label)
-            )
+            axes.bar(x, mean, width, yerr=(mean - low, high - mean), color=colours[label], label=_plain(label))
         axes.set(xticks=range(len(groups)), xticklabels=[_plain(name) for name in groups], ylabel=y_label)
     return _png(figure, legend=True)
 
@@ -76,9 +74,7 @@ def heat_maps(panels: Mapping[str, Array], names: Sequence[str]) -> bytes:
         axes.set_yticks(range(len(names)), labels, fontsize=8)
         for (row, column), score in np.ndenumerate(matrix):
             colour = "black" if score > 0.6 * top else "white"
-            axes.text(
-                column, row, f"{score:.0f}", ha="center", va="center", color=colour, size=8, in_layout=False
-            )
+            axes.text(column, row, f"{score:.0f}", ha="center", va="center", color=colour, size=8, in_layout=False)
     return _png(figure, legend=False)
 
 
@@ -110,9 +106,7 @@ def _png(figure: Figure, legend: bool) -> bytes:
         pairs = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in figure.axes)
         handles = {label: handle for each in pairs for handle, label in each}
         columns = max(1, int(figure.get_figwidth() * 12) // (max(map(len, handles), default=0) + 8))
-        figure.legend(
-            handles.values(), handles.keys(), loc="outside lower center", ncols=columns, frameon=False
-        )
+        figure.legend(handles.values(), handles.keys(), loc="outside lower center", ncols=columns, frameon=False)
     content = io.BytesIO()
     figure.savefig(content, format="png", metadata={"Software": None})
     return content.getvalue()

@@ -8,11 +8,12 @@ import numpy as np
 from harness.common.arrays import Array
 from harness.common.errors import HarnessError
 from harness.envs.setup import Options, Setup
-from harness.envs.stepping import BAD_ACTION, advance
-from harness.game.codes import ACTIONS, EVENTS, NO_EVENT, STAY
+from harness.envs.stepping import advance
+from harness.game.codes import ACTIONS, EVENTS, N_ACTIONS, NO_EVENT, STAY
 from harness.game.engine import Outcome
 
 Info = dict[str, Any]
+ACTION_HELP = f"An action is a whole number from 0 to 5 ({', '.join(ACTIONS)})"
 
 
 class Episode:
@@ -33,10 +34,7 @@ class Episode:
     def step(self, action0: Any, action1: Any) -> tuple[Array, float]:
         """Returns both seats' observations, in a new array, and the team's reward."""
         self.require_play()
-        try:
-            self.actions[0, 0], self.actions[0, 1] = index(action0), index(action1)
-        except (OverflowError, TypeError):
-            raise bad_action(action0, action1) from None
+        self.actions[0, 0], self.actions[0, 1] = checked(action0), checked(action1)
         setup = self.setup
         observations = np.empty(self._shape, setup.dtype)
         finished = advance(
@@ -49,8 +47,6 @@ class Episode:
             self._stage,
             self._events,
         )
-        if finished == BAD_ACTION:
-            raise bad_action(action0, action1)
         self.over = finished > 0
         if setup.render_mode == "human":
             self.render()
@@ -67,6 +63,10 @@ class Episode:
         return self.setup.render(self.states[0])
 
 
-def bad_action(*actions: Any) -> HarnessError:
-    given = f", not {' and '.join(f'{each!r:.40}' for each in actions)}" if actions else ""
-    return HarnessError(f"An action is a whole number from 0 to 5 ({', '.join(ACTIONS)}){given}.")
+def checked(action: Any) -> int:
+    try:
+        if 0 <= (number := index(action)) < N_ACTIONS:
+            return number
+    except TypeError:
+        pass
+    raise HarnessError(f"{ACTION_HELP}, not {action!r:.40}.")

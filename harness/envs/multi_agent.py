@@ -8,7 +8,7 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from harness.common.arrays import Array, States
 from harness.common.errors import HarnessError
-from harness.envs.episode import Episode, Info, bad_action
+from harness.envs.episode import Episode, Info, checked
 from harness.envs.setup import METADATA, Options, Setup
 from harness.game.codes import HORIZON, N_ACTIONS
 from harness.game.engine import Game
@@ -72,9 +72,7 @@ class _Kitchen:
 class OvercookedParallelEnv(_Kitchen, ParallelEnv):  # type: ignore[misc]
     """Both players act at once."""
 
-    def reset(
-        self, seed: int | None = None, options: Options = None
-    ) -> tuple[dict[str, Array], dict[str, Info]]:
+    def reset(self, seed: int | None = None, options: Options = None) -> tuple[dict[str, Array], dict[str, Info]]:
         return dict(zip(AGENTS, self._begin(seed, options), strict=True)), self._infos()
 
     def step(
@@ -113,9 +111,7 @@ class OvercookedEnv(_Kitchen, AECEnv):  # type: ignore[misc]
             return
         self._episode.require_play()
         if self.agent_selection == FIRST:
-            if not (hasattr(action, "__index__") and 0 <= action < N_ACTIONS):
-                raise bad_action(action)
-            self._first_action, self._cumulative_rewards[FIRST] = int(action), 0.0
+            self._first_action, self._cumulative_rewards[FIRST] = checked(action), 0.0
             self.agent_selection, self.rewards = SECOND, {FIRST: 0.0, SECOND: 0.0}
             return
         self._observations, reward = self._episode.step(self._first_action, action)

@@ -8,7 +8,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from harness.common.arrays import Array, States
 from harness.common.errors import whole_number
-from harness.envs.episode import Episode, Info
+from harness.envs.episode import Episode, Info, checked
 from harness.envs.setup import METADATA, Setup
 from harness.episodes.rollout import Player
 from harness.game.codes import HORIZON, N_ACTIONS
@@ -62,7 +62,7 @@ class OvercookedGymEnv(gymnasium.Env[Array, Any]):
         return observations[self.seat], self._info()
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, Info]:
-        episode = self._episode
+        episode, action = self._episode, checked(action)
         episode.require_play()
         other = self._player.move(episode.states, episode.actions).actions[0]
         observations, reward = episode.step(other, action) if self.seat else episode.step(action, other)

@@ -91,7 +91,7 @@ def _advance_parts(
 
 
 @kernel
-def _valid(actions: Ints) -> bool:
+def _valid(actions: Array) -> bool:
     valid = True
     for action in actions.flat:
         valid &= (action >= 0) & (action < N_ACTIONS)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from harness.common.arrays import Array, Floats, States
 from harness.common.cores import core_count
 from harness.common.errors import HarnessError, whole_number
-from harness.envs.episode import bad_action
+from harness.envs.episode import ACTION_HELP
 from harness.envs.setup import Options, Setup
 from harness.envs.stepping import BAD_ACTION, advance, advance_in_parallel
 from harness.game.codes import CLOCK, EVENTS, HORIZON, N_ACTIONS
@@ -89,9 +89,9 @@ class OvercookedVectorEnv:
             stage,
             events,
         )
-        info = {"stage_reward": stage, "event": events}
+        info: dict[str, Array] = {"stage_reward": stage, "event": events}
         if finished == BAD_ACTION:
-            raise bad_action()
+            raise HarnessError(f"{ACTION_HELP}.")
         truncated = self._restart(out, info) if finished else np.zeros(n, bool)
         return out, rewards, np.zeros(n, bool), truncated, info
 

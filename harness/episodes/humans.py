@@ -57,9 +57,7 @@ def _games(source: str) -> dict[str, list[tuple[dict[str, Any], Any]]]:
     table = read_rows(source)[["layout_name", "workerid_num", "state", "joint_action"]]
     for (layout, _), rows in table.groupby(["layout_name", "workerid_num"]):
         opening = {"players": ast.literal_eval(rows.state.iloc[0])["players"]}
-        games[ALIASES.get(layout, layout)].append(
-            (opening, np.array([_joint(each) for each in rows.joint_action]))
-        )
+        games[ALIASES.get(layout, layout)].append((opening, np.array([_joint(each) for each in rows.joint_action])))
     return games
 
 

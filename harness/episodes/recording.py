@@ -86,9 +86,7 @@ class Recording:
         stored, *steps = (_parse(path, number, line) for number, line in lines)
         header = _Header.parse(stored, path)
         for (number, _), step in zip(lines[1:], steps, strict=True):
-            if not (
-                isinstance(step, list) and len(step) == 2 and all(each in range(N_ACTIONS) for each in step)
-            ):
+            if not (isinstance(step, list) and len(step) == 2 and all(each in range(N_ACTIONS) for each in step)):
                 raise HarnessError(f"{path}, line {number}: a step is two actions from 0 to 5, like [4, 5].")
         try:
             game = Game(from_definition(header.layout, header.definition), header.rules, header.horizon)

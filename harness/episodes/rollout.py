@@ -34,9 +34,7 @@ class Player:
     def move(self, states: States, last_actions: Ints) -> Move:
         """Choose the next actions. `last_actions[n, 2]` is in seat order."""
         observations = self.policy.game.observe(self.policy.observation, states, self.seats)
-        probabilities, self.memory = self.policy.step(
-            observations, by_seat(last_actions, self.seats), self.memory
-        )
+        probabilities, self.memory = self.policy.step(observations, by_seat(last_actions, self.seats), self.memory)
         actions = np.empty(len(states), np.int64)
         if not streams.sample(probabilities, self.keys, states, actions):
             raise HarnessError(
@@ -90,9 +88,7 @@ class Rollout:
     def _stateful(self) -> dict[str, tuple[object, str]]:
         players = {"agent": self.agent, "partner": self.partner}
         return {f"rollout.{name}": (self, name) for name in ("episodes", "states", "last_actions")} | {
-            f"rollout.{side}.{name}": (player, name)
-            for side, player in players.items()
-            for name in ("keys", "memory")
+            f"rollout.{side}.{name}": (player, name) for side, player in players.items() for name in ("keys", "memory")
         }
 
 

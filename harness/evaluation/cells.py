@@ -22,9 +22,7 @@ _EPISODES_PER_WORKER = 2000
 
 
 def cache_folder() -> Path:
-    return (
-        Path(os.environ.get("HARNESS_CACHE") or platformdirs.user_cache_dir("overcooked-harness")) / "cells"
-    )
+    return Path(os.environ.get("HARNESS_CACHE") or platformdirs.user_cache_dir("overcooked-harness")) / "cells"
 
 
 def play_all(
@@ -54,9 +52,7 @@ def play_all(
                     with suppress(OSError):  # a cache that cannot be written only costs time
                         files.write(
                             path,
-                            safetensors.numpy.save(
-                                {"scores": seen.scores.copy(), "events": seen.events.copy()}
-                            ),
+                            safetensors.numpy.save({"scores": seen.scores.copy(), "events": seen.events.copy()}),
                         )
     return [matches[pair] for pair in pairs]
 
@@ -83,8 +79,6 @@ def _path(pair: Pair, episodes: int | None, seed: int) -> Path | None:
 
 def _read(path: Path, pair: Pair) -> Match | None:
     try:
-        return Match(
-            **safetensors.numpy.load(path.read_bytes()), seats=_SEATS, mirror=pair[0].digest == pair[1].digest
-        )
+        return Match(**safetensors.numpy.load(path.read_bytes()), seats=_SEATS, mirror=pair[0].digest == pair[1].digest)
     except (OSError, safetensors.SafetensorError):
         return None

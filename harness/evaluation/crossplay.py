@@ -1,8 +1,7 @@
 """`crossplay`: every policy with every other, and the seeds of each among themselves."""
 
-import itertools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,13 +44,9 @@ class SeedMatrix:
 
     def table(self) -> Table:
         labels = [f"seed {seed}" for seed in self.seeds]
-        rows = [
-            [label, *(f"{mean:.0f}" for mean in row)] for label, row in zip(labels, self.means, strict=True)
-        ]
+        rows = [[label, *(f"{mean:.0f}" for mean in row)] for label, row in zip(labels, self.means, strict=True)]
         note = "Self-play {self_play:.1f}, cross-play {cross_play:.1f}, gap {gap:.1f}.".format(**self.gap)
-        return Table(
-            ["", *labels], rows, title=f"{self.agent} on {self.layout}, seed against seed", note=note
-        )
+        return Table(["", *labels], rows, title=f"{self.agent} on {self.layout}, seed against seed", note=note)
 
 
 @dataclass(frozen=True)
@@ -67,15 +62,10 @@ class CrossPlay:
 
     def table(self, layout: str) -> Table:
         rows = [
-            [name, *(cell.text(0) for cell in row)]
-            for name, row in zip(self.names, self.matrices[layout], strict=True)
+            [name, *(cell.text(0) for cell in row)] for name, row in zip(self.names, self.matrices[layout], strict=True)
         ]
-        note = (
-            "Means over both seats, with 95% intervals. For one seed, an interval is evaluation noise only."
-        )
-        return Table(
-            ["", *self.names], rows, title="mean over layouts" if layout == MEAN else layout, note=note
-        )
+        note = "Means over both seats, with 95% intervals. For one seed, an interval is evaluation noise only."
+        return Table(["", *self.names], rows, title="mean over layouts" if layout == MEAN else layout, note=note)
 
     def to_dict(self) -> dict[str, Any]:
         seeds = [
@@ -96,9 +86,7 @@ class CrossPlay:
         tables = [*map(self.table, self.matrices), *(each.table() for each in self.seed_matrices)]
         outputs: dict[str, str | bytes] = {
             "json": files.to_json(self.to_dict()),
-            "csv": files.to_csv(
-                list(Score.model_fields), (score.model_dump().values() for score in self.scores)
-            ),
+            "csv": files.to_csv(list(Score.model_fields), (score.model_dump().values() for score in self.scores)),
             "md": "\n".join(table.markdown() for table in tables),
             "tex": "\n".join(table.latex() for table in tables),
             "png": figures.heat_maps({layout: self.means(layout) for layout in self.matrices}, self.names),
@@ -108,7 +96,7 @@ class CrossPlay:
 
 
 def crossplay(
-    *policies: PolicyLike | Sequence[PolicyLike],
+    *policies: PolicyLike | list[PolicyLike],
     layout: LayoutLike | Iterable[LayoutLike] = "cramped_room",
     episodes: int = EPISODES,
     seed: int = 0,
@@ -120,7 +108,7 @@ def crossplay(
     cache: bool = True,
 ) -> CrossPlay:
     """Play each pair for `episodes` episodes on each layout, in both seats, and save the tables in `out`."""
-    given = [one for each in policies for one in (each if isinstance(each, list | tuple) else [each])]
+    given = [one for each in policies for one in (each if isinstance(each, list) else [each])]
     if not 1 <= len(given) <= MAX_POLICIES:
         raise HarnessError(f"Cross-play takes from 1 to {MAX_POLICIES} policies, not {len(given)}.")
     loaded = {
@@ -129,11 +117,9 @@ def crossplay(
         )
         for kitchen in load_layouts(layout)
     }
-    pairs = [pair for each in loaded.values() for pair in itertools.product(each, repeat=2)]
+    pairs = [(agent, partner) for each in loaded.values() for agent in each for partner in each]
     matches = dict(zip(pairs, cells.play_all(pairs, episodes, seed, workers, ray, cache), strict=True))
-    estimates = {
-        name: [[matches[a, b].estimate for b in each] for a in each] for name, each in loaded.items()
-    }
+    estimates = {name: [[matches[a, b].estimate for b in each] for a in each] for name, each in loaded.items()}
     if len(estimates) > 1:
         size = range(len(given))
         estimates[MEAN] = [
@@ -142,9 +128,7 @@ def crossplay(
     result = CrossPlay(
         names=[policy.name for policy in next(iter(loaded.values()))],
         scores=[score_of(*pair, match, seed) for pair, match in matches.items()],
-        matrices={
-            name: [[Interval.of(cell) for cell in row] for row in rows] for name, rows in estimates.items()
-        },
+        matrices={name: [[Interval.of(cell) for cell in row] for row in rows] for name, rows in estimates.items()},
         seed_matrices=[
             SeedMatrix(
                 a.name,

@@ -37,8 +37,7 @@ def evaluate(
     from harness.policies.loading import load_policy
 
     pairs = [
-        [load_policy(each, one, board=board, trust_code=trust_code) for each in (policy, partner)]
-        for one in layouts
+        [load_policy(each, one, board=board, trust_code=trust_code) for each in (policy, partner)] for one in layouts
     ]
     return summarise([(agent, other, play(agent, other, episodes, seed)) for agent, other in pairs], seed)
 

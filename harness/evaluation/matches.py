@@ -68,9 +68,7 @@ def play(
     """
     if agent.digest > partner.digest and agent.digest and partner.digest:
         # Always play a pair the same way round, so that A with B and B with A are the same episodes.
-        return play(
-            partner, agent, episodes, seed, tuple(1 - seat for seat in reversed(seats)), threads
-        ).swapped()
+        return play(partner, agent, episodes, seed, tuple(1 - seat for seat in reversed(seats)), threads).swapped()
     groups = (len(agent.split()), len(partner.split()), len(seats))
     repeats = PROTOCOL.episodes_per_clone_and_seat
     if episodes is not None:

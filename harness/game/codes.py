@@ -55,8 +55,7 @@ EVENTS = (
 )
 NO_EVENT, STAYED, MOVED, BLOCKED = range(4)
 TAKE, DROP, PICK_UP, POT_IN, START_POT, DELIVER = (
-    EVENTS.index(name)
-    for name in ("take_onion", "drop_onion", "pick_up_onion", "pot_onion", "start_pot", "deliver")
+    EVENTS.index(name) for name in ("take_onion", "drop_onion", "pick_up_onion", "pot_onion", "start_pot", "deliver")
 )
 
 OBSERVATIONS = ("features", "features_blind", "grid", "state")

@@ -200,7 +200,4 @@ def _grid_players(tables: Tables, state: States, seat: int, out: Array) -> None:
 
 @inlined
 def _station_layers(tables: Tables, station: int) -> int:
-    return (
-        int(tables.stations[station, STATION_X] * tables.height + tables.stations[station, STATION_Y])
-        * LAYERS
-    )
+    return int(tables.stations[station, STATION_X] * tables.height + tables.stations[station, STATION_Y]) * LAYERS

@@ -67,9 +67,7 @@ class Layout:
         if rules not in RULES:
             raise unknown("rules", rules, RULES)
         if rules == "auto" and all(len(ingredients(recipe)) < POT_SIZE for recipe in self.servable):
-            raise HarnessError(
-                f"{self.name} orders no full soup, and auto pots cook no other. Use manual rules."
-            )
+            raise HarnessError(f"{self.name} orders no full soup, and auto pots cook no other. Use manual rules.")
         return rules
 
     @property

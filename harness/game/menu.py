@@ -36,12 +36,9 @@ def read_menu(definition: Mapping[str, Any]) -> Menu:
     values, times = (_per_recipe(definition, listed, *keys) for keys in (_VALUE_KEYS, _TIME_KEYS))
     return Menu(
         orders=tuple(sorted(set(orders))),
-        pay=tuple(
-            float(values[r] * (factor if r in bonus else 1)) if r in orders else 0.0 for r in range(SOUP)
-        ),
+        pay=tuple(float(values[r] * (factor if r in bonus else 1)) if r in orders else 0.0 for r in range(SOUP)),
         cook_time=tuple(
-            whole_number("a soup's cook time", times[r], 1, MAX_COOK_TIME) if r in RECIPES else 0
-            for r in range(SOUP)
+            whole_number("a soup's cook time", times[r], 1, MAX_COOK_TIME) if r in RECIPES else 0 for r in range(SOUP)
         ),
     )
 

@@ -30,7 +30,7 @@ def random_states(game: Game, n: int, rng: np.random.Generator) -> States:
     items = [*stocked * 2, DISH] * len(recipes) + [SOUP + recipe for recipe in recipes]
 
     def scattered(share: float, shape: tuple[int, ...]) -> Array:
-        return rng.choice(items, shape) * (rng.random(shape) < share)
+        return np.asarray(rng.choice(items, shape) * (rng.random(shape) < share))
 
     floors = [np.array([cell for cell in plan.floor if cell in reach]) for reach in plan.reach]
     cells = [rng.choice(floor, n) for floor in floors]

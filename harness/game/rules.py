@@ -46,20 +46,14 @@ from harness.game.tables import COOK_TIME, PAY, STATION, TERRAIN, Tables
 
 
 @kernel
-def step(
-    tables: Tables, states: States, actions: Ints, rewards: Floats, stage: Floats, events: Array
-) -> None:
+def step(tables: Tables, states: States, actions: Ints, rewards: Floats, stage: Floats, events: Array) -> None:
     """Step `states[n]` in place. Write the team's `rewards[n]`, and each seat's `stage` and `events`."""
     for row in range(len(states)):
-        rewards[row] = step_one(
-            tables, states[row], actions[row, 0], actions[row, 1], stage[row], events[row]
-        )
+        rewards[row] = step_one(tables, states[row], actions[row, 0], actions[row, 1], stage[row], events[row])
 
 
 @kernel
-def play_out(
-    tables: Tables, states: States, actions: Ints, rewards: Floats, stage: Floats, events: Array
-) -> None:
+def play_out(tables: Tables, states: States, actions: Ints, rewards: Floats, stage: Floats, events: Array) -> None:
     """Play one episode: fill `states[1:]` from `states[0]`, a row of `actions` at a time."""
     for t in range(len(actions)):
         copy_row(states[t], states[t + 1])
@@ -67,9 +61,7 @@ def play_out(
 
 
 @inlined
-def step_one(
-    tables: Tables, state: States, action0: int, action1: int, stage: Floats, events: Array
-) -> float:
+def step_one(tables: Tables, state: States, action0: int, action1: int, stage: Floats, events: Array) -> float:
     """Interacts in seat order, then both moves at once, then the pots. Returns the sparse reward."""
     stage[0] = stage[1] = reward = 0.0
     if action0 == INTERACT or action1 == INTERACT:

@@ -37,9 +37,7 @@ def from_snapshot(plan: FloorPlan, menu: Menu, snapshot: Mapping[str, Any]) -> l
             else:
                 raise HarnessError(f"{cell} is no pot, and no counter beside the floor")
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise HarnessError(
-            f"The state is not as OvercookedState.to_dict gives it ({one_line(error)})."
-        ) from error
+        raise HarnessError(f"The state is not as OvercookedState.to_dict gives it ({one_line(error)}).") from error
     return checked(plan, menu, state)
 
 
@@ -84,9 +82,7 @@ def parts(
 def checked(plan: FloorPlan, menu: Menu, values: Sequence[Any]) -> list[int]:
     """`values` as a state that the kernels can trust: they check no bounds themselves."""
     if len(values) != len(opening_state(plan)):
-        raise HarnessError(
-            f"A state of this layout has {len(opening_state(plan))} numbers, not {len(values)}."
-        )
+        raise HarnessError(f"A state of this layout has {len(opening_state(plan))} numbers, not {len(values)}.")
     state = [whole_number("Each number of a state", value, IDLE, MAX_CLOCK) for value in values]
     whole_number("A state's clock", state[codes.CLOCK], 0, MAX_CLOCK)
     players, pots, counters = parts(plan, state)

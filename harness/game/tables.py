@@ -56,15 +56,24 @@ def build_tables(layout: Layout, rules: str, horizon: int) -> Tables:
     nearest, blocks = _static_features(cells, stations, cost, strides, height)
 
     backdrop = np.zeros((len(cells), columns.LAYERS), np.uint8)
-    backdrop[:, columns.TERRAIN_LAYERS : columns.POT_LAYERS] = cells[:, [TERRAIN]] == np.arange(
-        POT, SERVING + 1
-    )
+    backdrop[:, columns.TERRAIN_LAYERS : columns.POT_LAYERS] = cells[:, [TERRAIN]] == np.arange(POT, SERVING + 1)
     recipes = np.column_stack([layout.menu.pay, layout.menu.cook_time]).astype(np.float32)
-    stage_pot, stage_dish, stage_soup = layout.stage_rewards
     return Tables(
-        *(height, len(plan.pots), len(plan.counters), horizon, rules == "auto"),
-        *(stage_pot, stage_dish, stage_soup),
-        *(cells, stations, recipes, cost, nearest, blocks, backdrop.ravel()),
+        height=height,
+        pots=len(plan.pots),
+        counters=len(plan.counters),
+        horizon=horizon,
+        auto=rules == "auto",
+        stage_pot=layout.stage_rewards[0],
+        stage_dish=layout.stage_rewards[1],
+        stage_soup=layout.stage_rewards[2],
+        cells=cells,
+        stations=stations,
+        recipes=recipes,
+        cost=cost,
+        nearest=nearest,
+        blocks=blocks,
+        backdrop=backdrop.ravel(),
     )
 
 
@@ -97,9 +106,7 @@ def _fill_costs(cells: Array, strides: Array, queue: Array, cost: Array) -> None
                         tail += 1
 
 
-def _static_features(
-    cells: Array, stations: Array, cost: Array, strides: Array, height: int
-) -> tuple[Array, Floats]:
+def _static_features(cells: Array, stations: Array, cost: Array, strides: Array, height: int) -> tuple[Array, Floats]:
     poses = np.arange(len(cost))
     position = np.column_stack(np.divmod(poses // 4, height))
     nearest = np.empty((len(poses), 5), np.int32)

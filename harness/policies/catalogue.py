@@ -69,9 +69,7 @@ def resolve(kind: Kind, name: str) -> tuple[Any, str]:
     try:
         found = pkgutil.resolve_name(target)
     except Exception as error:
-        raise HarnessError(
-            f"The {kind} {name} is broken ({one_line(error)}). Fix or remove its plug-in."
-        ) from error
+        raise HarnessError(f"The {kind} {name} is broken ({one_line(error)}). Fix or remove its plug-in.") from error
     module = sys.modules[target.partition(":")[0]]
     # A plug-in may be edited in place, so its source counts as well as this package's version.
     source = b"" if is_built_in(module.__name__) else Path(module.__file__ or "").read_bytes()
@@ -104,16 +102,12 @@ def load_from_file(path: Path, attribute: str) -> tuple[Any, str]:
 def _catalogue() -> list[Item]:
     found: dict[tuple[str, str], Item] = {}
     # Built-in names come first, so that no plug-in can stand in for the protocol's partner.
-    for plugin in sorted(
-        entry_points(group=GROUP), key=lambda each: (not is_built_in(each.module), each.name)
-    ):
+    for plugin in sorted(entry_points(group=GROUP), key=lambda each: (not is_built_in(each.module), each.name)):
         try:
             listed = {(item.kind, item.name.lower()): item for item in plugin.load()}
             if taken := listed.keys() & found.keys():
                 raise ValueError(f"the name {min(taken)[1]} is taken")
-            found |= {
-                key: Item(item.kind, key[1], item.description, item.target) for key, item in listed.items()
-            }
+            found |= {key: Item(item.kind, key[1], item.description, item.target) for key, item in listed.items()}
         except Exception as error:
             message = "The plug-in %s (%s) is broken and was skipped: %s"
             logging.getLogger("harness").warning(message, plugin.name, plugin.value, one_line(error))

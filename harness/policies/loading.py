@@ -66,9 +66,7 @@ def _load_term(term: names.Term, game: Game, trust_code: bool) -> list[Member]:
         elif modifier in ("clone", "seed"):
             seeds = [member.provenance.seed for member in members]
             if amount not in seeds:
-                raise HarnessError(
-                    f"{term.label} has no {modifier} {amount:g}. It has {', '.join(map(str, seeds))}."
-                )
+                raise HarnessError(f"{term.label} has no {modifier} {amount:g}. It has {', '.join(map(str, seeds))}.")
             members = [members[seeds.index(int(amount))]]
         else:
             members = [_modified(member, modifier, amount, game) for member in members]
@@ -77,9 +75,7 @@ def _load_term(term: names.Term, game: Game, trust_code: bool) -> list[Member]:
 
 
 def _modified(member: Member, modifier: str, amount: float, game: Game) -> Member:
-    policy = (
-        unwrapped(member.policy) if modifier == "raw" else WRAPPERS[modifier](member.policy, amount, game)
-    )
+    policy = unwrapped(member.policy) if modifier == "raw" else WRAPPERS[modifier](member.policy, amount, game)
     return replace(member, policy=policy, digest=files.digest(member.digest, modifier, amount))
 
 
@@ -103,9 +99,7 @@ def _load_source(term: names.Term, game: Game, trust_code: bool) -> list[Member]
     manifest = (term.source if term.source.is_dir() else term.source.parent.parent) / names.MANIFEST
     if manifest.is_file() and manifest.parent.resolve().parent.name == names.ENTRIES:
         stored = files.read_json(manifest)
-        declared = Provenance.parse(
-            stored.get("training", {}) if isinstance(stored, dict) else None, manifest
-        )
+        declared = Provenance.parse(stored.get("training", {}) if isinstance(stored, dict) else None, manifest)
         return [replace(member, provenance=member.provenance.including([declared])) for member in members]
     return members
 

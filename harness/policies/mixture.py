@@ -89,8 +89,9 @@ class Mixture(Policy):
         chosen = self.chosen(memory)
         order = chosen.argsort(kind="stable")
         counts = list(enumerate(np.bincount(chosen).tolist()))
-        sorted_inputs = (each.take(order, axis=0) for each in (observation, last_actions, memory))
-        probabilities, memory = self._step_sorted(counts, *sorted_inputs)
+        probabilities, memory = self._step_sorted(
+            counts, observation.take(order, 0), last_actions.take(order, 0), memory.take(order, 0)
+        )
         back = np.empty_like(order)
         back[order] = np.arange(len(order))
         return probabilities.take(back, axis=0), memory.take(back, axis=0)
@@ -109,9 +110,7 @@ class Mixture(Policy):
                 end += count
         return probabilities, memory
 
-    def _step_member(
-        self, index: int, observation: Array, last_actions: Ints, memory: Floats
-    ) -> tuple[Floats, Floats]:
+    def _step_member(self, index: int, observation: Array, last_actions: Ints, memory: Floats) -> tuple[Floats, Floats]:
         policy = self.members[index].policy
         if policy.observation != self.observation:
             observation = self.game.observe(policy.observation, observation, 0)

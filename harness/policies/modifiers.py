@@ -36,7 +36,7 @@ class Blend(Modifier):
 
 class Greedy(Blend):
     def instead(self, probabilities: Floats, last_actions: Ints) -> Floats:
-        return CERTAIN.take(np.argmax(probabilities, axis=1), axis=0)
+        return np.asarray(CERTAIN.take(np.argmax(probabilities, axis=1), axis=0))
 
 
 class Noisy(Blend):

@@ -61,9 +61,7 @@ def forward(architecture: Architecture, weights: Mapping[str, Any], x: Any, oper
     if architecture.kind == "conv":
         x = x.reshape(len(x), *_image(x.shape[1:]))
         for index in range(len(_KERNEL_SIZES)):
-            x = activate(
-                operations.convolve(x, weights[f"conv.{index}.weight"], weights[f"conv.{index}.bias"])
-            )
+            x = activate(operations.convolve(x, weights[f"conv.{index}.weight"], weights[f"conv.{index}.bias"]))
     if x.ndim > 2:
         x = x.reshape(len(x), -1)
     for index in range(len(architecture.hidden) + 1):
@@ -74,9 +72,7 @@ def forward(architecture: Architecture, weights: Mapping[str, Any], x: Any, oper
 class Network(Policy):
     """A policy with no memory: the softmax of a network's six outputs."""
 
-    def __init__(
-        self, architecture: Architecture, observation: Observation, weights: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, architecture: Architecture, observation: Observation, weights: Mapping[str, Any]) -> None:
         # Imported here so that settings can name an `Architecture` without starting Numba.
         from harness.policies.numpy_operations import NUMPY, softmax
 

@@ -35,9 +35,7 @@ class OnnxPolicy(Policy):
             if self._width > MAX_MEMORY:
                 raise ValueError(f"its memory is wider than {MAX_MEMORY:,}")
             memory = self.initial_memory(3)
-            probabilities, after = self.step(
-                game.observe(observation, game.start(3), 0), np.full((3, 2), STAY), memory
-            )
+            probabilities, after = self.step(game.observe(observation, game.start(3), 0), np.full((3, 2), STAY), memory)
             if probabilities.shape != (3, N_ACTIONS) or after.shape != memory.shape:
                 raise ValueError(f"for 3 rows it gave wrong shapes, {probabilities.shape} and {after.shape}")
         except Exception as error:
@@ -79,9 +77,7 @@ def observation_of(content: bytes) -> Observation:
     for each in _parse(content, "The model").graph.input:
         if each.name in get_args(Observation):
             return cast(Observation, each.name)
-    raise HarnessError(
-        f"Name the ONNX model's input for its observation: {', '.join(get_args(Observation))}."
-    )
+    raise HarnessError(f"Name the ONNX model's input for its observation: {', '.join(get_args(Observation))}.")
 
 
 def _parse(content: bytes, source: object) -> Any:

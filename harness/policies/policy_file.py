@@ -49,16 +49,13 @@ class PolicyFile:
         if path.suffix.lower() not in SUFFIXES:
             raise _not_a_policy(path, "its name ends in neither .safetensors nor .onnx")
         content = files.read_bytes(path, MAX_BYTES)
-        if (
-            content.startswith((b"PK\x03\x04", b"\x80\x02", b"\x80\x04\x95", b"\x80\x05\x95"))
-            and content[8:9] != b"{"
-        ):
+        if content.startswith((b"PK\x03\x04", b"\x80\x02", b"\x80\x04\x95", b"\x80\x05\x95")) and content[8:9] != b"{":
             raise _not_a_policy(path, "it is a pickle")
         try:
             if path.suffix.lower() == ".onnx":
                 metadata = onnx_policy.read_metadata(content, path)
             else:
-                with safetensors.safe_open(path, "numpy") as opened:  # type: ignore[no-untyped-call]
+                with safetensors.safe_open(path, "numpy") as opened:
                     metadata = opened.metadata() or {}
             stored = json.loads(metadata[HEADER_KEY])
         except safetensors.SafetensorError as error:
@@ -113,9 +110,7 @@ def check_weights(network: Network, game: Game, source: object) -> None:
                 f"{name!r}, and it holds {found or 'none'}."
             )
         if not np.isfinite(network.weights[name]).all():
-            raise HarnessError(
-                f"{source} has non-finite weights in {name}. Train with a lower learning rate."
-            )
+            raise HarnessError(f"{source} has non-finite weights in {name}. Train with a lower learning rate.")
 
 
 def encode(policy: Network | bytes, game: Game, provenance: Provenance, unstuck: bool = False) -> bytes:

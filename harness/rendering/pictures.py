@@ -25,17 +25,13 @@ class Painter:
     def __init__(self, plan: FloorPlan, indexed: bool = False) -> None:
         self.plan, self.indexed = plan, indexed
         self.scale = int(np.clip(_LONGEST_SIDE // (SPRITE_SIZE * max(plan.size)), 1, 4))
-        rows = (
-            [_pixels(sprites.bare_tile(letter), self.scale, indexed) for letter in row] for row in plan.rows
-        )
+        rows = ([_pixels(sprites.bare_tile(letter), self.scale, indexed) for letter in row] for row in plan.rows)
         self.backdrop = np.vstack([np.hstack(row) for row in rows])
 
     def draw(self, state: Sequence[int]) -> Array:
         frame, side = self.backdrop.copy(), SPRITE_SIZE * self.scale
         for (x, y), tile in sprites.occupied_tiles(self.plan, state).items():
-            frame[y * side : (y + 1) * side, x * side : (x + 1) * side] = _pixels(
-                tile, self.scale, self.indexed
-            )
+            frame[y * side : (y + 1) * side, x * side : (x + 1) * side] = _pixels(tile, self.scale, self.indexed)
         return frame
 
 
@@ -43,9 +39,7 @@ def gif(plan: FloorPlan, states: States, rewards: Floats) -> bytes:
     """An episode at the pace of the human games, with the step and score below."""
     painter = Painter(plan, indexed=True)
     if painter.backdrop.size * len(states) > MAX_GIF_PIXELS:
-        raise HarnessError(
-            f"A GIF of this kitchen is limited to {MAX_GIF_PIXELS // painter.backdrop.size:,} steps."
-        )
+        raise HarnessError(f"A GIF of this kitchen is limited to {MAX_GIF_PIXELS // painter.backdrop.size:,} steps.")
 
     def frames() -> Iterator[Image.Image]:
         for step, (state, score) in enumerate(zip(states.tolist(), [0, *rewards.cumsum()], strict=True)):

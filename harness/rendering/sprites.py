@@ -83,9 +83,9 @@ def sprites() -> dict[str, Image.Image]:
         with image:
             for name, frame in frames.items():
                 x, y, width, height = (frame["frame"][key] for key in "xywh")
-                found[f"{sheet}/{name.removesuffix('.png')}"] = image.crop(
-                    (x, y, x + width, y + height)
-                ).convert("RGBA")
+                found[f"{sheet}/{name.removesuffix('.png')}"] = image.crop((x, y, x + width, y + height)).convert(
+                    "RGBA"
+                )
     return found
 
 

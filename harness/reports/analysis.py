@@ -54,11 +54,7 @@ def scores(methods: Methods) -> Iterator[Record]:
 def comparisons(methods: Methods) -> Iterator[Record]:
     """For each pair of methods, first minus second, and the chance that a seed of the first does better."""
     for (first, ours), (second, theirs) in itertools.combinations(methods.items(), 2):
-        tables = {
-            layout: (ours[layout].match.table, theirs[layout].match.table)
-            for layout in ours
-            if layout in theirs
-        }
+        tables = {layout: (ours[layout].match.table, theirs[layout].match.table) for layout in ours if layout in theirs}
         gaps = {layout: statistics.difference(*pair) for layout, pair in tables.items()}
         chances = {layout: statistics.probability_of_improvement(*pair) for layout, pair in tables.items()}
         if len(tables) > 1:
@@ -68,11 +64,7 @@ def comparisons(methods: Methods) -> Iterator[Record]:
             )
         for layout, gap in gaps.items():
             named = {"first": first, "second": second, "layout": layout}
-            yield (
-                named
-                | Interval.of(gap).model_dump()
-                | {"probability_of_improvement": round(chances[layout], 4)}
-            )
+            yield (named | Interval.of(gap).model_dump() | {"probability_of_improvement": round(chances[layout], 4)})
 
 
 def steps_to_reach(methods: Methods, target: float | None) -> Iterator[Record]:
@@ -88,9 +80,7 @@ def steps_to_reach(methods: Methods, target: float | None) -> Iterator[Record]:
         for method, seeds in curves.items():
             passed = (curve.x[curve.warm_up :][curve.mean[curve.warm_up :] >= goal] for curve in seeds)
             steps = [each[0] for each in passed if len(each)]
-            interval = (
-                Interval.of(statistics.estimate(np.array([steps], float))).model_dump() if steps else None
-            )
+            interval = Interval.of(statistics.estimate(np.array([steps], float))).model_dump() if steps else None
             yield {
                 "method": method,
                 "layout": layout,

@@ -41,21 +41,16 @@ def gather(runs: Sequence[Run]) -> Methods:
     methods: Methods = {}
     for label, run in zip(labels(runs), runs, strict=True):
         trials = {
-            layout: Trial(
-                run.config.seeds, match, results.read_histories(run.folder, layout, run.config.seeds)
-            )
+            layout: Trial(run.config.seeds, match, results.read_histories(run.folder, layout, run.config.seeds))
             for layout, match in results.read_matches(run).items()
         }
         pool = methods.get(label, {})
         # Runs that look alike and share a seed are not two samples: their code or their partner's differs.
-        if any(
-            layout in pool and set(pool[layout].seeds) & set(trial.seeds) for layout, trial in trials.items()
-        ):
+        if any(layout in pool and set(pool[layout].seeds) & set(trial.seeds) for layout, trial in trials.items()):
             methods[f"{label} ({run.folder.name})"] = trials
         else:
             methods[label] = pool | {
-                layout: pool[layout].pooled_with(trial) if layout in pool else trial
-                for layout, trial in trials.items()
+                layout: pool[layout].pooled_with(trial) if layout in pool else trial for layout, trial in trials.items()
             }
     return methods
 
@@ -63,12 +58,9 @@ def gather(runs: Sequence[Run]) -> Methods:
 def _check_comparable(runs: Sequence[Run]) -> None:
     first_with: dict[object, tuple[object, Run]] = {}
     for run in runs:
-        facts: dict[object, object] = {
-            "evaluation": (run.result.protocol, run.config.partner, run.config.seats)
-        }
+        facts: dict[object, object] = {"evaluation": (run.result.protocol, run.config.partner, run.config.seats)}
         facts |= {
-            each.layout: (run.config.layouts[each.layout], each.episodes // each.seeds)
-            for each in run.result.scores
+            each.layout: (run.config.layouts[each.layout], each.episodes // each.seeds) for each in run.result.scores
         }
         for key, fact in facts.items():
             expected, other = first_with.setdefault(key, (fact, run))

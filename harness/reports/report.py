@@ -1,8 +1,9 @@
 """`report`: the tables and figures that compare runs."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -33,9 +34,7 @@ class Report:
         return [table for table in tables if table.rows]
 
     def _score_table(self) -> Table:
-        layouts = sorted(
-            dict.fromkeys(each["layout"] for each in self.scores), key=lambda name: name == analysis.MEAN
-        )
+        layouts = sorted(dict.fromkeys(each["layout"] for each in self.scores), key=lambda name: name == analysis.MEAN)
         rows = []
         for method in dict.fromkeys(each["method"] for each in self.scores):
             own = {each["layout"]: each for each in self.scores if each["method"] == method}
@@ -53,9 +52,7 @@ class Report:
             )
         protocol = f"Protocol {self.protocol}." if self.protocol else "Outside protocol v1."
         note = f"{protocol} 95% intervals over seeds and clones; with one seed, evaluation noise only."
-        return Table(
-            ["method", *layouts, "seeds", "steps"], rows, title=f"Scores with {self.partner}", note=note
-        )
+        return Table(["method", *layouts, "seeds", "steps"], rows, title=f"Scores with {self.partner}", note=note)
 
     def _comparison_table(self) -> Table:
         rows = [
@@ -104,12 +101,14 @@ class Report:
             ]
             for each in self.cooking
         ]
-        note = "Counts in an episode. Blocked is a move lost to a collision, and idle is the share of steps spent staying."
+        note = (
+            "Counts in an episode. Blocked is a move lost to a collision, and idle is the share of steps spent staying."
+        )
         return Table((*names, *analysis.JOBS, "idle"), rows, 3, "How each pair cooks", note)
 
 
 def report(
-    *runs: files.PathLike | Sequence[files.PathLike],
+    *runs: files.PathLike | list[files.PathLike],
     target: float | None = None,
     out: files.PathLike | None = None,
 ) -> Report:
@@ -117,7 +116,7 @@ def report(
 
     `target` is the training score for "steps to reach": by default, 90% of the lowest final one on a layout.
     """
-    given = [one for each in runs for one in (each if isinstance(each, list | tuple) else [each])]
+    given = [one for each in runs for one in (each if isinstance(each, list) else [each])]
     opened = list({Path(each).resolve(): Run.open(each) for each in given}.values())
     if not opened:
         raise HarnessError("Give at least one run's folder to report on.")
@@ -139,7 +138,7 @@ def report(
             "report.tex": "\n".join(table.latex() for table in result.tables()),
             "scores.csv": files.to_csv(list(result.scores[0]), (each.values() for each in result.scores)),
         }
-        for name, content in (*texts.items(), *_figures(methods, result.partner)):
+        for name, content in chain[tuple[str, str | bytes]](texts.items(), _figures(methods, result.partner)):
             files.write(Path(out, name), content)
     return result
 

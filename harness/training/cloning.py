@@ -92,8 +92,7 @@ def clone(
             )
     with open_executor(len(by_layout) * (seeds + 1), workers) as executor:
         fits = [
-            {each: executor.submit(_fit, played, each) for each in range(seed, seed + seeds)}
-            for played in by_layout
+            {each: executor.submit(_fit, played, each) for each in range(seed, seed + seeds)} for played in by_layout
         ]
         checks = [executor.submit(_validate, played, seed) for played in by_layout]
         return Clones(folder, [_save(folder, *each) for each in zip(by_layout, fits, checks, strict=True)])
@@ -140,9 +139,7 @@ def _validate(games: Sequence[Recording], seed: int) -> dict[str, Any]:
         return dict.fromkeys(_FIGURES)
     fitted = [game for index, game in enumerate(games) if index % 4]
     with single_threaded():
-        return imitation.validate(
-            imitation.Demonstrations.of(fitted), imitation.Demonstrations.of(games[::4]), seed
-        )
+        return imitation.validate(imitation.Demonstrations.of(fitted), imitation.Demonstrations.of(games[::4]), seed)
 
 
 def _save(

@@ -26,13 +26,9 @@ class Demonstrations:
     def of(cls, games: Sequence[Recording]) -> "Demonstrations":
         """The steps of the seats that people played. Where no person played, those of both seats."""
         any_human = any(seat.human for game in games for seat in game.seats)
-        played = [
-            (game, seat) for game in games for seat in (0, 1) if game.seats[seat].human or not any_human
-        ]
+        played = [(game, seat) for game in games for seat in (0, 1) if game.seats[seat].human or not any_human]
         return cls(
-            np.concatenate(
-                [game.game.observe(OBSERVATION, game.played[0][:-1], seat) for game, seat in played]
-            ),
+            np.concatenate([game.game.observe(OBSERVATION, game.played[0][:-1], seat) for game, seat in played]),
             np.concatenate([game.actions[:, seat] for game, seat in played]),
         )
 
@@ -45,10 +41,10 @@ def fit(steps: Demonstrations, seed: int) -> Network:
     for _ in range(_EPOCHS):
         order = torch.from_numpy(rng.permutation(len(actions)))
         for inputs, targets in zip(
-            observations[order].split(_BATCH), actions[order].split(_BATCH), strict=True
+            torch.split(observations[order], _BATCH), torch.split(actions[order], _BATCH), strict=True
         ):
             optimiser.zero_grad()
-            cross_entropy(network(inputs), targets).backward()
+            torch.autograd.backward(cross_entropy(network(inputs), targets))
             optimiser.step()
     return Network(network.architecture, OBSERVATION, network.weights())
 
@@ -56,9 +52,7 @@ def fit(steps: Demonstrations, seed: int) -> Network:
 def validate(fitted: Demonstrations, unseen: Demonstrations, seed: int) -> dict[str, float]:
     """How well the recipe predicts games that it did not fit, beside the action frequencies alone."""
     n = len(unseen.actions)
-    predicted, _ = fit(fitted, seed).step(
-        unseen.observations, np.zeros((n, 2), np.int64), np.zeros((n, 0), np.float32)
-    )
+    predicted, _ = fit(fitted, seed).step(unseen.observations, np.zeros((n, 2), np.int64), np.zeros((n, 0), np.float32))
     counts = np.bincount(fitted.actions, minlength=N_ACTIONS) + 1
     figures = {}
     for prefix, probabilities in (("", predicted), ("baseline_", np.tile(counts / counts.sum(), (n, 1)))):

@@ -82,18 +82,14 @@ class Journal:
             logs = zip((self._metrics, self._events), lengths, strict=True)
             if all(path.exists() and path.stat().st_size >= length for path, length in logs):
                 return Checkpoint(safetensors.numpy.load(arrays), Provenance(**provenance)), lengths
-        logging.getLogger("harness").warning(
-            "The checkpoint in %s is damaged, so that seed starts again.", self.folder
-        )
+        logging.getLogger("harness").warning("The checkpoint in %s is damaged, so that seed starts again.", self.folder)
         return None
 
 
 def read_metrics(folder: Path) -> list[Row]:
     try:
         return [
-            json.loads(line)
-            for line in files.read_text(folder / METRICS, 1024 * files.MEGABYTE).splitlines()
-            if line
+            json.loads(line) for line in files.read_text(folder / METRICS, 1024 * files.MEGABYTE).splitlines() if line
         ]
     except json.JSONDecodeError as error:
         raise HarnessError(
@@ -109,7 +105,5 @@ def _write_events(stream: Any, rows: list[Row]) -> None:
     for row in rows:
         values = [{"tag": name, "simple_value": value} for name, value in row.items() if name != "steps"]
         writer.write(
-            Event(
-                wall_time=time.time(), step=int(row["steps"]), summary={"value": values}
-            ).SerializeToString()
+            Event(wall_time=time.time(), step=int(row["steps"]), summary={"value": values}).SerializeToString()
         )

@@ -10,8 +10,8 @@ from filelock import FileLock, Timeout
 
 import harness
 from harness.common import files
-from harness.common.errors import HarnessError
-from harness.common.executors import open_executor
+from harness.common.errors import HarnessError, whole_number
+from harness.common.executors import MAX_WORKERS, open_executor
 from harness.episodes import replay
 from harness.evaluation.evaluate import summarise
 from harness.evaluation.matches import play
@@ -41,7 +41,7 @@ class Plan:
         self.jobs = [job for game in games for job in self._jobs(game)]
         names = [game.layout.name for game in games]
         identity = files.digest(
-            names, [each.digest for each in (*self.jobs, *self.partners)], request.episodes
+            names, [each.digest for each in self.jobs] + [each.digest for each in self.partners], request.episodes
         )
         where = "all" if tuple(names) == CLASSIC else names[0] if len(names) == 1 else f"{len(names)}_layouts"
         self.folder = out / re.sub(r"[^\w.-]", "_", f"{request.label}-{where}-{identity[:8]}")
@@ -73,13 +73,9 @@ class Plan:
                 partner.game, label, load_policy(self.folder.resolve(), partner.game).members, replicates=True
             )
             played.append((agent, partner, play(agent, partner, self.request.episodes, seats=self.seats)))
-            panels[layout] = {
-                label: results.curve(results.read_histories(self.folder, layout, self.seeds), "score")
-            }
+            panels[layout] = {label: results.curve(results.read_histories(self.folder, layout, self.seeds), "score")}
         result = summarise(played, PROTOCOL.seed)
-        results.write_matches(
-            self.folder, self.seeds, {agent.game.layout.name: match for agent, _, match in played}
-        )
+        results.write_matches(self.folder, self.seeds, {agent.game.layout.name: match for agent, _, match in played})
         files.write(self.folder / "curve.png", figures.curves(panels, "training score"))
         files.write(self.folder / "replay.gif", replay.to_gif(replay.record(*played[0][:2])))
         files.write(self.folder / "result.md", result.table().markdown())
@@ -88,12 +84,8 @@ class Plan:
     def _jobs(self, game: Game) -> list[Job]:
         request, learner = self.request, self.request.learner(game.layout)
         with watching(request.allow_held_out):
-            partner = (
-                load_policy(request.partner_name(request.train_partner), game)
-                if learner.needs_partner
-                else None
-            )
-        identity = [
+            partner = load_policy(request.partner_name(request.train_partner), game) if learner.needs_partner else None
+        identity: list[object] = [
             request.source[1],
             learner.model_dump(mode="json"),
             game.layout.digest,
@@ -120,6 +112,8 @@ def carry_out(
     plans: Sequence[Plan], workers: int | None, ray: str | None, watcher: scheduler.Watcher | None
 ) -> list[Run | HarnessError]:
     """Train and evaluate whatever is unfinished. One plan's failure leaves the others be."""
+    if workers is not None:
+        whole_number("workers", workers, 1, MAX_WORKERS)
     with ExitStack() as locks:
         # Locks are taken in one order, so that two sweeps cannot wait for each other.
         for folder in sorted(plan.folder for plan in plans):
@@ -171,6 +165,4 @@ def _check_device(device: str) -> None:
         import torch
 
         if not torch.cuda.is_available():
-            raise HarnessError(
-                "torch finds no CUDA device. Use --device cpu, or install a CUDA build of torch."
-            )
+            raise HarnessError("torch finds no CUDA device. Use --device cpu, or install a CUDA build of torch.")

@@ -63,18 +63,14 @@ class Request:
         """The agent's defaults, under the preset, under the user's settings."""
         kind, preset = self.source[0], self.chosen_preset
         if preset.by_layout is not None and layout.name not in preset.by_layout:
-            raise HarnessError(
-                f"The {self.preset} preset is for {', '.join(preset.by_layout)}, not {layout.name}."
-            )
+            raise HarnessError(f"The {self.preset} preset is for {', '.join(preset.by_layout)}, not {layout.name}.")
         offered = {**preset.settings, **(preset.by_layout or {}).get(layout.name, {})}
         taken = {key: value for key, value in offered.items() if key in kind.model_fields}
         return kind.parse(taken | dict(self.settings), self.label)
 
     def partner_name(self, name: str) -> str:
         modifiers = self.chosen_preset.partner_modifiers
-        terms = (
-            f"{term.source}{str(term).removeprefix(term.label)}{modifiers}" for term in names.parse(name)
-        )
+        terms = (f"{term.source}{str(term).removeprefix(term.label)}{modifiers}" for term in names.parse(name))
         return "+".join(terms) if modifiers else name
 
     def command(self) -> str:
@@ -83,16 +79,12 @@ class Request:
         def short(policy: str) -> str:
             return "+".join(map(str, names.parse(policy)))
 
-        layouts = (
-            ["all"] if self.layouts == [*map(load_layout, CLASSIC)] else [each.name for each in self.layouts]
-        )
+        layouts = ["all"] if self.layouts == [*map(load_layout, CLASSIC)] else [each.name for each in self.layouts]
         options = [("agent", Path(self.agent).name), ("partner", short(self.partner))]
         options += [("train-partner", short(self.train_partner))] * (self.train_partner != "bc_train")
         options += [("layout", name) for name in layouts]
         usual = {"seed": 0, "seeds": 1, "preset": None, "episodes": None, "device": "cpu"}
-        options += [
-            (key, str(getattr(self, key))) for key, value in usual.items() if getattr(self, key) != value
-        ]
+        options += [(key, str(getattr(self, key))) for key, value in usual.items() if getattr(self, key) != value]
         options += [("set", f"{key}={setting_text(value)}") for key, value in self.settings.items()]
         words = [word for key, value in options for word in (f"--{key}", value)]
         return shlex.join(["harness", "run", *words, *["--allow-held-out"] * self.allow_held_out])

@@ -26,9 +26,7 @@ def write_matches(folder: Path, seeds: Sequence[int], matches: Mapping[str, Matc
         for layout, match in matches.items()
         for (seed, clone, seat, repeat), score in np.ndenumerate(match.scores)
     )
-    files.write(
-        folder / EPISODES, files.to_csv(("layout", "seed", "clone", "seat", "episode", "score"), episodes)
-    )
+    files.write(folder / EPISODES, files.to_csv(("layout", "seed", "clone", "seat", "episode", "score"), episodes))
     events = (
         (layout, player, *counts.round(4).tolist())
         for layout, match in matches.items()
@@ -44,9 +42,7 @@ def read_matches(run: Run) -> dict[str, Match]:
 
     config, layouts = run.config, [score.layout for score in run.result.scores]
     try:
-        episodes = np.split(
-            numbers(EPISODES, 2), np.cumsum([score.episodes for score in run.result.scores])[:-1]
-        )
+        episodes = np.split(numbers(EPISODES, 2), np.cumsum([score.episodes for score in run.result.scores])[:-1])
         events = numbers(EVENTS, 2).reshape(len(layouts), 2, len(codes.EVENTS))
         return {
             layout: Match(

@@ -42,9 +42,7 @@ class Run:
     def open(cls, folder: files.PathLike) -> "Run":
         path = Path(folder)
         if not (path / CONFIG).is_file():
-            raise HarnessError(
-                f"{path} is not a run: it has no {CONFIG}. Give a folder that harness run made."
-            )
+            raise HarnessError(f"{path} is not a run: it has no {CONFIG}. Give a folder that harness run made.")
         if not (path / RESULT).is_file():
             raise HarnessError(f"The run {path} is not finished. Repeat its command to resume it.")
         return cls(path)
@@ -80,9 +78,10 @@ def labels(runs: Sequence[Run]) -> list[str]:
 
     def label(config: RunConfig) -> str:
         own = [facts(config, layout) for layout in config.settings]
-        shown = {
-            key: dict.fromkeys(setting_text(each[key]) for each in own) for key in varied if key in own[0]
-        }
-        return " ".join([config.agent, *(f"{key}={'/'.join(values)}" for key, values in shown.items())])
+        shown = {key: dict.fromkeys(setting_text(each[key]) for each in own) for key in varied if key in own[0]}
+        texts = {key: "/".join(values) for key, values in shown.items()}
+        return " ".join(
+            [config.agent, *(f"{key}={text}" for key, text in texts.items() if text not in ("null", "false"))]
+        )
 
     return [label(config) for config in configs]

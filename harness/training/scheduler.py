@@ -26,9 +26,7 @@ class Progress:
 Watcher = Callable[[Progress], None]
 
 
-def train(
-    journals: Sequence[Journal], executor: Executor, watcher: Watcher | None
-) -> dict[Journal, HarnessError]:
+def train(journals: Sequence[Journal], executor: Executor, watcher: Watcher | None) -> dict[Journal, HarnessError]:
     """Returns the jobs that failed. The others have finished."""
     waiting = deque(journal for journal in journals if not journal.finished)
     running: dict[Future[Slice], Journal] = {}

@@ -66,19 +66,13 @@ def advance(job: Job, checkpoint: Checkpoint | None, seconds: float) -> Slice:
         provenance = provenance.including(touched)
         if arrays is None:
             return Slice(rows, policy_file.encode(trainer.network(), context.game, provenance))
-        return Slice(
-            rows, Checkpoint({name: np.array(value, order="C") for name, value in arrays.items()}, provenance)
-        )
+        return Slice(rows, Checkpoint({name: np.array(value, order="C") for name, value in arrays.items()}, provenance))
 
 
 def _epoch(trainer: Trainer, steps_before: int) -> Row:
     row = {name: float(value) for name, value in trainer.epoch().items()}
     if not row.get("steps", 0) > steps_before or "score" not in row:
-        raise HarnessError(
-            "A trainer's epoch must return a 'score', and the 'steps' so far, which must grow."
-        )
+        raise HarnessError("A trainer's epoch must return a 'score', and the 'steps' so far, which must grow.")
     if not all(map(math.isfinite, row.values())):
-        raise HarnessError(
-            f"Training diverged at step {steps_before:,}. Lower learning_rate or the rewards' scale."
-        )
+        raise HarnessError(f"Training diverged at step {steps_before:,}. Lower learning_rate or the rewards' scale.")
     return row | {"steps": int(row["steps"])}

@@ -101,18 +101,12 @@ def sweep(
 
 
 def _requests(described: SweepFile, device: str, allow_held_out: bool, trust_code: bool) -> list[Request]:
-    partners = [
-        str(term.source)
-        for each in (described.partner, described.train_partner)
-        for term in names.parse(each)
-    ]
+    partners = [str(term.source) for each in (described.partner, described.train_partner) for term in names.parse(each)]
     for name in filter(catalogue.is_code, [*described.agents, *partners]):
         if not trust_code:
             raise HarnessError(f"{name} is Python code. Read it, then pass --trust-code to run it.")
     layouts = load_layouts(described.layouts)
-    runs = (
-        len(described.agents) * max(1, len(described.variants)) * math.prod(map(len, described.grid.values()))
-    )
+    runs = len(described.agents) * max(1, len(described.variants)) * math.prod(map(len, described.grid.values()))
     if runs > MAX_RUNS or runs * len(layouts) * described.seeds > MAX_POLICIES:
         raise HarnessError(f"a sweep is limited to {MAX_RUNS} runs and {MAX_POLICIES:,} policies. Split it.")
     # A setting applies to the agents that have it, so that one sweep can vary bcd's lambdas beside ppo.

@@ -5,9 +5,7 @@ from pathlib import Path
 from harness import Item
 
 _CLONES = Path(__file__).parent / "clones"
-BC_TRAIN, BC_TEST, BC_FOLD_A, BC_FOLD_B = (
-    _CLONES / f"bc_{split}" for split in ("train", "test", "fold_a", "fold_b")
-)
+BC_TRAIN, BC_TEST, BC_FOLD_A, BC_FOLD_B = (_CLONES / f"bc_{split}" for split in ("train", "test", "fold_a", "fold_b"))
 
 CATALOGUE = tuple(
     Item("partner", name, description, f"harness_partners{target}")

@@ -59,17 +59,13 @@ def choose_errand(kitchen: Kitchen, state: States, scene: Scene, survey: Survey,
 
 
 @inlined
-def time_to_wait(
-    kitchen: Kitchen, state: States, scene: Scene, survey: Survey, errand: int, memory: Floats
-) -> int:
+def time_to_wait(kitchen: Kitchen, state: States, scene: Scene, survey: Survey, errand: int, memory: Floats) -> int:
     """The steps until the station `errand` can be used."""
     if 0 <= errand < kitchen.pots:
         return ticks_left(state, errand)
     # With no free counter, two cooks who both took the last ingredient could be stuck with full hands.
     at_dispenser = faced(kitchen, scene.partner_pose) >= kitchen.pots + kitchen.counters
-    race = (
-        at_dispenser and scene.held == scene.partner_held == NOTHING and memory[PARTNER_STILL] < _TIME_TO_GRAB
-    )
+    race = at_dispenser and scene.held == scene.partner_held == NOTHING and memory[PARTNER_STILL] < _TIME_TO_GRAB
     return int(race and not scene.goes_first and survey.nearest[NOTHING, EITHER] == NONE)
 
 
@@ -104,9 +100,7 @@ def _own_use(
 
 
 @inlined
-def _is_next(
-    kitchen: Kitchen, state: States, scene: Scene, survey: Survey, claimed: int, item: int, pot: int
-) -> bool:
+def _is_next(kitchen: Kitchen, state: States, scene: Scene, survey: Survey, claimed: int, item: int, pot: int) -> bool:
     """Whether the pot will need the item once the partner has done its part."""
     jobs, needs = kitchen.brings[scene.side, pot], survey.needs[pot]
     passes = kitchen.passes[scene.side, pot]
@@ -120,9 +114,7 @@ def _is_next(
 
 
 @inlined
-def _partner_needs(
-    kitchen: Kitchen, state: States, scene: Scene, survey: Survey, item: int
-) -> tuple[int, int]:
+def _partner_needs(kitchen: Kitchen, state: States, scene: Scene, survey: Survey, item: int) -> tuple[int, int]:
     """How many of an item the partner can only get from this cook: for now, and for after that."""
     if item == ANY_SOUP:
         return 0 if kitchen.serves[scene.side] else _NEVER, 0

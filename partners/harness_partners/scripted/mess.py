@@ -12,9 +12,7 @@ _FORGETS_FOR = 25  # steps; or it would pick the thing straight up again
 
 
 @inlined
-def distract(
-    kitchen: Kitchen, scene: Scene, survey: Survey, errand: int, last_action: int, memory: Floats
-) -> int:
+def distract(kitchen: Kitchen, scene: Scene, survey: Survey, errand: int, last_action: int, memory: Floats) -> int:
     """The errand or, once the cook has lost interest in what it carries, the nearest free counter."""
     memory[FORGOTTEN_FOR] = max(0, memory[FORGOTTEN_FOR] - 1)
     if scene.held == NOTHING:

@@ -93,9 +93,7 @@ def steer(
 
 
 @inlined
-def _route(
-    kitchen: Kitchen, scene: Scene, errand: int, patience: int, routes: Routes
-) -> tuple[int, int, int]:
+def _route(kitchen: Kitchen, scene: Scene, errand: int, patience: int, routes: Routes) -> tuple[int, int, int]:
     """The next action, the steps left, and the first action of a way round the partner or NONE.
 
     The way round is taken if it is at most `patience` steps longer.

@@ -1,0 +1,106 @@
+"""`make bench`: the harness and its peers, one after another on the same cores, as Markdown tables."""
+
+import argparse
+import sys
+from functools import cache
+from pathlib import Path
+
+import in_process
+import whole_process
+
+# Figures that others measured on two cores with other settings. They are not run here.
+JAXMARL_IPPO_STEPS, JAXMARL_IPPO_SECONDS = 29_000, 45
+TEN_POLICIES = " ".join(f"{split}@clone={clone}" for split in ("bc_train", "bc_fold_a") for clone in range(5))
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument(
+    "--jaxmarl", type=lambda path: Path(path).absolute(), required=True, help="a Python that has jaxmarl"
+)
+parser.add_argument("only", nargs="*", help="run only these groups: envs, evaluation, training, commands")
+arguments = parser.parse_args()
+
+
+@cache
+def overcooked_ai():
+    return whole_process.peer(sys.executable, "peer_overcooked_ai.py")
+
+
+def compared(path, ours, peer, theirs):
+    print(f"| {path} | {ours:,.0f} | {peer} | {theirs:,.0f} | {ours / theirs:,.1f}x |", flush=True)
+
+
+def against_overcooked_ai(path, ours, task="cramped_room"):
+    compared(path, ours, "overcooked-ai", overcooked_ai()[task])
+
+
+def timed(command, remark="", **options):
+    cost = whole_process.harness(command, **options)
+    shown = command.replace(TEN_POLICIES, "TEN_MLP_POLICIES")
+    print(f"| `harness {shown}`{remark} | {cost.seconds:.2f} | {cost.megabytes:,.0f} |", flush=True)
+
+
+def envs():
+    jaxmarl = whole_process.peer(arguments.jaxmarl, "peer_jaxmarl.py")
+    for count in (1024, 64):
+        compared(
+            f"`vector_env`, {count:,} envs, `grid`",
+            in_process.vector(count, "grid"),
+            "JaxMARL",
+            jaxmarl[str(count)],
+        )
+    for count in (1024, 10_240):
+        against_overcooked_ai(f"`vector_env`, {count:,} envs, `features`", in_process.vector(count, "features"))
+    for layout in ("corridor", "cramped_room_tomato"):
+        against_overcooked_ai(
+            f"`vector_env`, 1,024 envs, `features`, {layout}",
+            in_process.vector(1024, "features", layout),
+            layout,
+        )
+    against_overcooked_ai("`parallel_env`", in_process.parallel())
+    against_overcooked_ai("`env` (AEC)", in_process.aec())
+    for partner in ("bc_train", "scripted"):
+        against_overcooked_ai(f"`gym_env` with `{partner}`", in_process.gym(partner))
+    against_overcooked_ai("`render`, frames", in_process.rendering(), "rendering")
+
+
+def evaluation():
+    against_overcooked_ai("`evaluate`, two MLP clones", in_process.evaluation("bc_train@clone=0", "bc_train@clone=1"))
+    against_overcooked_ai("`evaluate`, two `scripted`", in_process.evaluation("scripted", "scripted"))
+    against_overcooked_ai(
+        "`evaluate`, two `scripted`, corridor",
+        in_process.evaluation("scripted", "scripted", layout="corridor"),
+        "corridor",
+    )
+
+
+def training():
+    for runs, label in ((1, "one run"), (2, "two at once")):
+        compared(
+            f"`bcd` training, {label}",
+            whole_process.training(runs),
+            "JaxMARL's IPPO, as stated",
+            JAXMARL_IPPO_STEPS,
+        )
+
+
+def commands():
+    print("\n| Command | Seconds | Peak MB |\n|---|--:|--:|")
+    for command in ("--help", "list partners", "list layouts", "leaderboard"):
+        timed(command, repeats=9)
+    timed("eval bc_train --partner bc_test", repeats=3)
+    timed("eval bc_train --partner bc_test --episodes 50000")
+    timed("eval bc_train --partner bc_test", ", cold Numba cache", cold=True)
+    timed(f"crossplay {TEN_POLICIES} --layout all")
+    timed("replay scripted")
+    timed("clone")
+    timed("run --agent bcd --partner bc_test")
+    timed("run --agent bcd --partner bc_test", ", cold Numba cache", cold=True)
+    seconds, score = whole_process.self_play()
+    print(f"\nFrom process start to a self-play score of {score:.0f}: {seconds:.1f} s.")
+    print(f"JaxMARL's IPPO to 200, as stated: {JAXMARL_IPPO_SECONDS} s.")
+
+
+print("| Path | Steps/s | Peer | Its steps/s | Ratio |\n|---|--:|---|--:|--:|")
+for group in (envs, evaluation, training, commands):
+    if group.__name__ in arguments.only or not arguments.only:
+        group()

@@ -1,0 +1,66 @@
+"""Whole commands, each in a new process and an empty folder."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+HARNESS = Path(sys.executable).with_name("harness")
+
+# Prints the steady rate of default bcd training: saving included, start-up and the self-play warm-up not.
+TRAINING = """
+import sys, time, harness
+seen = []
+harness.run(seeds=int(sys.argv[1]), steps=2_500_000, episodes=10, settings={"warm_up": 0},
+            progress=lambda progress: seen.append((time.perf_counter(), progress.steps, progress.finished)))
+steady = [each for each in seen[1 + 2 * int(sys.argv[1]) :] if not each[2]]
+print((steady[-1][1] - steady[0][1]) / (steady[-1][0] - steady[0][0]))
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+    output: str
+
+
+def measure(*command, cold=False):
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {"HARNESS_CACHE": folder} | ({"NUMBA_CACHE_DIR": folder} if cold else {})
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        )
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            raise RuntimeError(f"{command} failed")
+        return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024, output)
+
+
+def harness(arguments, repeats=1, cold=False):
+    costs = [measure(HARNESS, *arguments.split(), cold=cold) for _ in range(repeats)]
+    return costs[-1]._replace(seconds=statistics.median(cost.seconds for cost in costs))
+
+
+def training(runs):
+    return float(measure(sys.executable, "-c", TRAINING, str(runs)).output)
+
+
+def self_play():
+    """Seconds until a new process has trained `sp`, saved it, and scored it with itself, and that score."""
+    code = (
+        "import harness; run = harness.run('sp', 'idle', steps=600_000, episodes=2);"
+        "print(harness.evaluate(run, run).overall.mean)"
+    )
+    cost = measure(sys.executable, "-c", code)
+    return cost.seconds, float(cost.output)
+
+
+def peer(python, script):
+    return json.loads(measure(python, Path(__file__).with_name(script)).output.splitlines()[-1])
