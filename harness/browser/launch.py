@@ -3,8 +3,8 @@
 import gc
 import os
 import sys
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from harness.browser.visits import Host
 
 USUAL_FOLDER = Path("games")
+_SWITCH_SECONDS = 0.0005
 
 
 def play(
@@ -59,16 +60,27 @@ def play(
         from harness.browser.server import Server
 
         warm_up()
-        held.enter_context(single_threaded())
-        # A full collection that walks every imported library would make a tick late.
-        gc.freeze()
-        held.callback(gc.unfreeze)
+        held.enter_context(_punctual())
         named = [allow_hosts] if isinstance(allow_hosts, str) else allow_hosts
         server = Server(offered, address, named, max_games, held)
     if wait:
         print(f"Open {server.url} to play. Ctrl+C stops the server.", file=sys.stderr, flush=True)
         server.wait()
     return server
+
+
+@contextmanager
+def _punctual() -> Iterator[None]:
+    """Keep the interpreter from making ticks late."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_SECONDS)  # how long a busy agent's thread may keep the clock's waiting
+    gc.freeze()  # or a full collection would walk every imported library
+    try:
+        with single_threaded():
+            yield
+    finally:
+        gc.unfreeze()
+        sys.setswitchinterval(interval)
 
 
 def _lobby(
