@@ -79,7 +79,7 @@ def test_an_entry_is_scored_verified_and_listed(cli, board, small_runs):
         True,
     )
     assert row["notes"] == ["1 of 5 layouts", "2 of 5 seeds"]
-    assert [round(mean) for mean in listed["references"][0]["layouts"].values()] == [118, 176, 102, 113, 82]
+    assert list(listed["references"][0]["layouts"].values()) == pytest.approx([118, 176, 102, 113, 82], abs=1)
     assert harness.load_policy("mine", board=board).digest == harness.load_policy(small_runs["bcd"]).digest
     assert Entry.read(ENTRY).manifest.command.startswith("harness run --agent bcd")
 

@@ -13,6 +13,7 @@ from harness.evaluation import cells, statistics
 from harness.evaluation.matches import play
 from harness.evaluation.protocol import PROTOCOL
 from harness.game.layouts import CLASSIC, from_definition
+from harness.training.journal import read_metrics
 
 CARROLL = dict(zip(CLASSIC, (107, 137, 65, 26, 41), strict=True))
 
@@ -140,7 +141,8 @@ def test_report_compares_runs(cli, small_runs):
     assert [{key: each[key] for key in ("mean", "low", "high")} for each in report["scores"]] == means
     [comparison] = report["comparisons"]
     assert comparison["low"] < comparison["mean"] == pytest.approx(means[0]["mean"] - means[1]["mean"])
-    assert [each["reached"] for each in report["steps_to_reach"]] == [2, 2]
+    # These runs are too short to leave their warm-up, whose self-play scores must not count.
+    assert [each["reached"] for each in report["steps_to_reach"]] == [0, 0]
     served = sum(each["served"] for each in report["cooking"] if each["method"] == "bcd")
     assert 20 * served == pytest.approx(means[0]["mean"], abs=0.3)
     assert r"\toprule" in Path("report/report.tex").read_text()
@@ -152,3 +154,11 @@ def test_report_pools_seeds_and_never_mixes_protocols(small_runs):
     assert [each["seeds"] for each in harness.report(small_runs["ppo"], third).scores] == [3]
     with pytest.raises(harness.HarnessError, match="no table mixes"):
         harness.report(third, harness.run("ppo", "scripted", seed=2, steps=64_000, episodes=50))
+
+
+def test_steps_to_reach_a_score():
+    run = harness.run("ppo", steps=64_000, episodes=10, settings={"warm_up": 0})
+    rows = read_metrics(run.folder / "cramped_room/seed0")
+    best = max(rows, key=lambda row: row["score"])
+    assert harness.report(run, target=best["score"]).steps_to_reach[0]["steps"]["mean"] == best["steps"]
+    assert harness.report(run, target=best["score"] + 1).steps_to_reach[0]["steps"] is None

@@ -98,19 +98,22 @@ def test_the_policy_checker_finds_faults(answer, fault):
         harness.testing.check_policy(Faulty())
 
 
+STATES_SEEN = []
+
+
+def epochs_with(state):
+    """A count kept outside the state, which a resumed run cannot get back."""
+    STATES_SEEN.append(state)
+    return sum(each is state for each in STATES_SEEN)
+
+
 @pytest.mark.parametrize(
     ("terms", "fault"),
     [
         (lambda zero, state: {"noise": np.random.default_rng().random(len(zero))}, "differently each time"),
         (lambda zero, state: {"bad": zero + np.nan}, "finite"),
         (lambda zero, state: {"none": zero}, "always zero"),
-        (
-            lambda zero, state: {
-                "lost": zero
-                + next(vars(state.setdefault("x", np.zeros(1).view(np.recarray))).setdefault("n", iter(range(9))))
-            },
-            "resumed",
-        ),
+        (lambda zero, state: {"lost": zero + epochs_with(state)}, "resumed"),
     ],
 )
 def test_the_reward_checker_finds_faults(terms, fault):

@@ -146,7 +146,7 @@ def _code(sources: Sequence[files.PathLike], trust_code: bool) -> dict[str, byte
     if len(sources) > 1:
         raise HarnessError("An entry in Python code is one file.py:name, and nothing else.")
     if not trust_code:
-        raise HarnessError(f"{sources[0]} is Python code, which is evaluated only with --trust-code.")
+        raise names.untrusted(str(sources[0]))
     catalogue.resolve("partner", str(sources[0]))
     path, _, attribute = str(sources[0]).rpartition(":")
     alias = "" if attribute == names.CODE_FUNCTION else f"\n\n{names.CODE_FUNCTION} = {attribute}\n"

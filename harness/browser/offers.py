@@ -45,10 +45,10 @@ class Offers:
 
         offered: dict[str, Offer] = {}
         named = [Offer(each, "Your choice", "Named when the server was started.") for each in policies]
-        found = (each for each in _found(board) if trust_code or not is_code(each.policy, board))
+        found = (each for each in _found(board) if trust_code or not names.runs_code(each.policy, board))
         for offer in (*named, *found):
-            offered.setdefault(label(offer.policy, board), offer)
-        if len({label(each, board) for each in policies}) < len(policies):
+            offered.setdefault(names.label(offer.policy, board), offer)
+        if len({names.label(each, board) for each in policies}) < len(policies):
             raise HarnessError("Two of these policies have the same name. Rename one, or leave it out.")
         self.labels, self.policies = list(offered), list(offered.values())
         candidates = range(len(layouts) or len(kitchens))
@@ -80,21 +80,6 @@ class Offers:
                 return layout
             problems.append(problem)
         raise problems[0]
-
-
-def label(policy: str, board: files.PathLike | None) -> str:
-    return "+".join(map(str, names.parse(policy, board)))
-
-
-def is_code(policy: str, board: files.PathLike | None) -> bool:
-    """Whether loading it would run Python that is not an installed plug-in's."""
-    sources = [term.source for term in names.parse(policy, board)]
-    return any(
-        catalogue.is_code(each)
-        if isinstance(each, str)
-        else (each / names.CODE_FILE).is_file() and (each / names.MANIFEST).is_file()
-        for each in sources
-    )
 
 
 def _found(board: files.PathLike | None) -> Iterator[Offer]:

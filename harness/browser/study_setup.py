@@ -8,7 +8,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from harness.browser import study_folder
-from harness.browser.offers import is_code
 from harness.browser.study_file import Design, read_design
 from harness.browser.study_folder import RECORD, StudyRecord
 from harness.common import files
@@ -93,8 +92,8 @@ class _Reader:
             return evaluate(agent, layout=layouts, board=self._board, trust_code=self._trust_code).overall
 
     def _load(self, policy: str, game: Game) -> Mixture:
-        if not self._trust_code and is_code(policy, self._board):
-            raise HarnessError(f"{policy} is Python code. Read it, then pass --trust-code to run it.")
+        if not self._trust_code and names.runs_code(policy, self._board):
+            raise names.untrusted(policy)
         _ = game.tables  # slow for a large kitchen, so built before any clock runs
         return load_policy(policy, game, board=self._board, trust_code=self._trust_code)
 

@@ -98,7 +98,7 @@ def report(*runs: Path, target: float | None = None, out: Path = Path("report"),
     Example: harness report runs/bcd-all-* runs/ppo-all-* --target 150
 
     Args:
-        runs: Folders of finished runs.
+        runs: Folders of finished runs, or of one study.
         target: The training score for "steps to reach". By default, 90% of the lowest final one on each layout.
         out: Where the tables and figures go.
     """

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,3 +23,22 @@ def inlined(function: Function) -> Function:
     """Compile a function that only kernels call, as a part of each of them."""
     options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(**options, **_OPTIONS)(function))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def copy_row(typing_context: Any, source: Any, target: Any) -> Any:
+    """In a kernel, copy one contiguous array over the start of another, with `memcpy`.
+
+    Slice assignment would allocate in case the two overlap, and for the same reason a loop is barely vectorised.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        origin, destination = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        )
+        cgutils.raw_memcpy(builder, destination.data, origin.data, origin.nitems, source.dtype.bitwidth // 8)
+
+    if source.layout == target.layout == "C" and source.dtype == target.dtype:
+        return numba.void(source, target), generate
+    return None

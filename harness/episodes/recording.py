@@ -60,6 +60,10 @@ class Recording:
     def score(self) -> float:
         return float(self.played[1].reward.sum())
 
+    @property
+    def has_human(self) -> bool:
+        return any(seat.human for seat in self.seats)
+
     def header_line(self) -> str:
         header = _Header(
             layout=self.game.layout.name,

@@ -1,7 +1,9 @@
 """What a player sees: `features`, `features_blind`, `grid` and `state`. Observations are flat rows here."""
 
+import numpy as np
+
 from harness.common.arrays import Array, Floats, Ints, States
-from harness.common.compiled import inlined, kernel
+from harness.common.compiled import copy_row, inlined, kernel
 from harness.game import columns
 from harness.game.codes import (
     CLOCK,
@@ -22,7 +24,7 @@ from harness.game.codes import (
     Y,
 )
 from harness.game.columns import BLOCK, LAYERS
-from harness.game.rules import copy_row, item_index, recipe_size
+from harness.game.rules import item_index, recipe_size
 from harness.game.tables import FIRST_POT, ONION_COST, STATION_X, STATION_Y, UNREACHABLE, Tables
 
 _HOLDING = (columns.HOLDING_ONION, columns.HOLDING_TOMATO, columns.HOLDING_DISH, columns.HOLDING_SOUP)
@@ -71,10 +73,8 @@ def features_one(tables: Tables, state: States, seat: int, sees_counters: bool, 
 def features_both(tables: Tables, state: States, sees_counters: bool, out: Floats) -> None:
     """Both seats at little more than the cost of one: they share their blocks."""
     features_one(tables, state, 0, sees_counters, out[0])
-    for index in range(BLOCK):
-        out[1, index] = out[0, BLOCK + index]
-    for index in range(BLOCK):
-        out[1, BLOCK + index] = out[0, index]
+    copy_row(out[0, BLOCK : 2 * BLOCK], out[1])
+    copy_row(out[0, :BLOCK], out[1, BLOCK:])
     _positions(state, 1, out[1])
 
 
@@ -102,8 +102,7 @@ def _positions(state: States, seat: int, out: Floats) -> None:
 @inlined
 def _block(tables: Tables, state: States, player: int, sees_counters: bool, out: Floats) -> None:
     pose, held = pose_of(tables, state, player), state[player + HELD]
-    for index in range(BLOCK):
-        out[index] = tables.blocks[pose, index]
+    copy_row(tables.blocks[pose], out)
     if sees_counters:
         _counters(tables, state, player, pose, out)
     if held != NOTHING:
@@ -136,22 +135,25 @@ def _counters(tables: Tables, state: States, player: int, pose: int, out: Floats
         tomato = min(tomato, rank if item == TOMATO else _UNRANKED)
         dish = min(dish, rank if item == DISH else _UNRANKED)
         soup = min(soup, rank if item >= SOUP else _UNRANKED)
-    if empty < _UNRANKED:
-        _point(tables, state, player, empty, out, columns.NEAREST_EMPTY_COUNTER)
+    _point(tables, state, player, empty, UNREACHABLE, out, columns.NEAREST_EMPTY_COUNTER)
     for item, rank in enumerate((onion, tomato, dish)):
-        if rank >> _STATION_BITS < tables.nearest[pose, ONION_COST + item]:
-            _point(tables, state, player, rank, out, columns.NEAREST_ITEM + 2 * item)
+        _point(
+            tables, state, player, rank, tables.nearest[pose, ONION_COST + item], out, columns.NEAREST_ITEM + 2 * item
+        )
     if soup < _UNRANKED:
-        counter = _point(tables, state, player, soup, out, columns.NEAREST_ITEM + 2 * item_index(SOUP))
+        counter = _point(tables, state, player, soup, UNREACHABLE, out, columns.NEAREST_ITEM + 2 * item_index(SOUP))
         _contents(items[counter] - SOUP, out, columns.SOUP_CONTENTS)
 
 
 @inlined
-def _point(tables: Tables, state: States, player: int, rank: int, out: Floats, column: int) -> int:
-    """Write the offset of a ranked counter, and return its number."""
+def _point(tables: Tables, state: States, player: int, rank: int, to_beat: int, out: Floats, column: int) -> int:
+    """Write the offset of a ranked counter if it costs less than `to_beat`, and return its number."""
     counter = rank & ((1 << _STATION_BITS) - 1)
-    out[column] = tables.stations[tables.pots + counter, STATION_X] - state[player + X]
-    out[column + 1] = tables.stations[tables.pots + counter, STATION_Y] - state[player + Y]
+    # Arithmetic is faster here than a branch that cannot be predicted.
+    nearer = np.float32(rank >> _STATION_BITS < to_beat)
+    for axis in range(2):
+        offset = np.float32(tables.stations[tables.pots + counter, axis] - state[player + axis])
+        out[column + axis] += nearer * (offset - out[column + axis])
     return counter
 
 

@@ -50,6 +50,9 @@ class Game:
 
     def step(self, states: States, actions: Ints) -> Outcome:
         """Advance `states[n]` in place by `actions[n, seat]`."""
+        self._check_batch(states)
+        if actions.shape != (len(states), 2):
+            raise HarnessError(f"Actions must be shaped {(len(states), 2)}, not {actions.shape}.")
         outcome = Outcome.empty(len(states))
         kernels.step(self.tables, states, actions, *outcome)
         return outcome
@@ -58,13 +61,15 @@ class Game:
         """The `len(actions) + 1` states of one episode, and what each step gave."""
         states, outcome = self.start(len(actions) + 1), Outcome.empty(len(actions))
         states[0] = start
-        kernels.play_out(self.tables, states, actions, *outcome)
+        kernels.play_out(self.tables, states, actions.reshape(len(actions), 2), *outcome)
         return states, outcome
 
     def observe(self, observation: str, states: States, seats: Ints | int) -> Array:
         """What the player in `seats[i]` sees of `states[i]`."""
-        n = len(states)
-        seats = np.full(n, seats) if isinstance(seats, int) else seats
+        self._check_batch(states)
+        n, states = len(states), np.ascontiguousarray(states)
+        if not isinstance(seats, np.ndarray) or seats.shape != (n,):
+            seats = np.full(n, seats)
         shape, dtype = self.observation_type(observation)
         out = np.empty((n, *shape), dtype)
         if observation == "state":
@@ -102,3 +107,8 @@ class Game:
     def snapshot(self, state: States) -> dict[str, Any]:
         """A state in the form that overcooked-ai's `OvercookedState.from_dict` reads."""
         return snapshots.to_snapshot(self.layout.plan, self.layout.menu, state.tolist())
+
+    def _check_batch(self, states: States) -> None:
+        """The kernels check no bounds, so another layout's states must not reach them."""
+        if states.shape[1:] != (len(self.layout.start),) or states.dtype != np.int32:
+            raise HarnessError(f"States of {self.layout.name} are int32, shaped (n, {len(self.layout.start)}).")

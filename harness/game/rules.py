@@ -1,7 +1,7 @@
 """The rules. Every env, rollout and replay steps through `step_one`."""
 
 from harness.common.arrays import Array, Floats, Ints, States
-from harness.common.compiled import inlined, kernel
+from harness.common.compiled import copy_row, inlined, kernel
 from harness.game.codes import (
     BLOCKED,
     CLOCK,
@@ -179,10 +179,3 @@ def recipe_size(recipe: int) -> int:
 def item_index(item: int) -> int:
     """0 to 3 for onion, tomato, dish and any soup."""
     return min(item, DISH + 1) - ONION
-
-
-@inlined
-def copy_row(source: Array, target: Array) -> None:
-    # Slice assignment would allocate, in case the two overlap.
-    for index in range(len(source)):
-        target[index] = source[index]

@@ -71,9 +71,9 @@ def resolve(kind: Kind, name: str) -> tuple[Any, str]:
     except Exception as error:
         raise HarnessError(f"The {kind} {name} is broken ({one_line(error)}). Fix or remove its plug-in.") from error
     module = sys.modules[target.partition(":")[0]]
-    # A plug-in may be edited in place, so its source counts as well as this package's version.
+    # A plug-in may be edited in place. Our learners may change with a version, but the protocol freezes our partners.
     source = b"" if is_built_in(module.__name__) else Path(module.__file__ or "").read_bytes()
-    return found, files.digest(target, source, sys.modules["harness"].__version__)
+    return found, files.digest(target, source, sys.modules["harness"].__version__ if kind == "agent" else "")
 
 
 def load_from_file(path: Path, attribute: str) -> tuple[Any, str]:

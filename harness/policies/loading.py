@@ -85,11 +85,9 @@ def _load_source(term: names.Term, game: Game, trust_code: bool) -> list[Member]
         if isinstance(target, Path):
             return policy_file.load_members(target, game, term.label)
         return _build(target, digest, game, term.label)
-    if (term.source / names.CODE_FILE).is_file() and (term.source / names.MANIFEST).is_file():
+    if term.is_code:
         if not trust_code:
-            raise HarnessError(
-                f"{term.label} is Python code. Read its {names.CODE_FILE}, then pass --trust-code to run it."
-            )
+            raise names.untrusted(str(term.source / names.CODE_FILE))
         members = _build(
             *catalogue.load_from_file(term.source / names.CODE_FILE, names.CODE_FUNCTION), game, term.label
         )

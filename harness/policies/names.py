@@ -45,6 +45,13 @@ class Term:
     """A policy file or folder; or else a partner's name or `file.py:name`."""
     modifiers: tuple[tuple[str, float], ...]
 
+    @property
+    def is_code(self) -> bool:
+        """Whether loading it would run Python that is not an installed plug-in's."""
+        if isinstance(self.source, str):
+            return catalogue.is_code(self.source)
+        return (self.source / CODE_FILE).is_file() and (self.source / MANIFEST).is_file()
+
     def __str__(self) -> str:
         shown = (
             name if amount == 1 and name in ("greedy", "raw") else f"{name}={amount:.10g}"
@@ -75,6 +82,19 @@ def check(policies: Iterable[object], board: files.PathLike | None = None) -> No
     for policy in policies:
         if isinstance(policy, str | os.PathLike):
             parse(os.fspath(policy), board)
+
+
+def label(policy: str, board: files.PathLike | None = None) -> str:
+    """The policy's name as results show it."""
+    return "+".join(map(str, parse(policy, board)))
+
+
+def runs_code(policy: str, board: files.PathLike | None = None) -> bool:
+    return any(term.is_code for term in parse(policy, board))
+
+
+def untrusted(name: str) -> HarnessError:
+    return HarnessError(f"{name} is Python code. Read it, then pass --trust-code to run it.")
 
 
 def shipped_board() -> Path:

@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from harness.browser.study_report import StudyReport, is_study, study_report
 from harness.common import files
 from harness.common.errors import HarnessError
 from harness.display.tables import Table, with_interval
@@ -111,12 +112,16 @@ def report(
     *runs: files.PathLike | list[files.PathLike],
     target: float | None = None,
     out: files.PathLike | None = None,
-) -> Report:
-    """Compare finished runs. With `out`, also write the tables and figures there.
+) -> Report | StudyReport:
+    """Compare finished runs, or sum up the folder of one study. With `out`, also write the tables and figures there.
 
     `target` is the training score for "steps to reach": by default, 90% of the lowest final one on a layout.
     """
     given = [one for each in runs for one in (each if isinstance(each, list) else [each])]
+    if studies := [each for each in given if is_study(Path(each))]:
+        if len(given) > 1:
+            raise HarnessError(f"{studies[0]} is a study, which is reported on its own.")
+        return study_report(studies[0], out)
     opened = list({Path(each).resolve(): Run.open(each) for each in given}.values())
     if not opened:
         raise HarnessError("Give at least one run's folder to report on.")

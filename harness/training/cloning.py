@@ -120,7 +120,8 @@ def _recorded(source: Path, layout: LayoutLike | Iterable[LayoutLike] | None) ->
         raise HarnessError(
             f"{source} holds no recorded game ({recording.SUFFIX}){' on that layout' if wanted else ''}."
         )
-    return list(grouped.values())
+    # Games between agents count only on a layout where no person played.
+    return [[game for game in games if game.has_human] or games for games in grouped.values()]
 
 
 def _fit(games: Sequence[Recording], seed: int) -> bytes:

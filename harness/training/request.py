@@ -75,13 +75,9 @@ class Request:
 
     def command(self) -> str:
         """The command that repeats this, with files named without their folders."""
-
-        def short(policy: str) -> str:
-            return "+".join(map(str, names.parse(policy)))
-
         layouts = ["all"] if self.layouts == [*map(load_layout, CLASSIC)] else [each.name for each in self.layouts]
-        options = [("agent", Path(self.agent).name), ("partner", short(self.partner))]
-        options += [("train-partner", short(self.train_partner))] * (self.train_partner != "bc_train")
+        options = [("agent", Path(self.agent).name), ("partner", names.label(self.partner))]
+        options += [("train-partner", names.label(self.train_partner))] * (self.train_partner != "bc_train")
         options += [("layout", name) for name in layouts]
         usual = {"seed": 0, "seeds": 1, "preset": None, "episodes": None, "device": "cpu"}
         options += [(key, str(getattr(self, key))) for key, value in usual.items() if getattr(self, key) != value]

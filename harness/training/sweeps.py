@@ -85,6 +85,8 @@ def sweep(
 
     A file that names Python code is followed only with `trust_code`.
     """
+    if ray and device != "cpu":
+        raise HarnessError("Jobs on a Ray cluster ask for CPUs only. Leave out --device or --ray.")
     described = SweepFile.parse(normal_keys(files.read_toml(Path(file))), file)
     try:
         requests = _requests(described, device, allow_held_out, trust_code)
@@ -101,10 +103,10 @@ def sweep(
 
 
 def _requests(described: SweepFile, device: str, allow_held_out: bool, trust_code: bool) -> list[Request]:
-    partners = [str(term.source) for each in (described.partner, described.train_partner) for term in names.parse(each)]
-    for name in filter(catalogue.is_code, [*described.agents, *partners]):
+    partners = (described.partner, described.train_partner)
+    for name in [*filter(catalogue.is_code, described.agents), *filter(names.runs_code, partners)]:
         if not trust_code:
-            raise HarnessError(f"{name} is Python code. Read it, then pass --trust-code to run it.")
+            raise names.untrusted(name)
     layouts = load_layouts(described.layouts)
     runs = len(described.agents) * max(1, len(described.variants)) * math.prod(map(len, described.grid.values()))
     if runs > MAX_RUNS or runs * len(layouts) * described.seeds > MAX_POLICIES:
