@@ -15,7 +15,7 @@ from harness.game.layouts import LayoutLike
 from harness.policies.loading import PolicyLike, load_policy
 from harness.policies.mixture import Mixture
 from harness.training.learner import Context, Learner
-from harness.training.request import learner_class
+from harness.training.request import learner_code
 from harness.training.slices import Checkpoint, Job, advance
 
 _EPISODES, _STEPS = 8, 100
@@ -42,7 +42,7 @@ def check_learner(
     It trains three times for 20,000 steps, unless `settings` say otherwise.
     """
     try:
-        kind = agent if isinstance(agent, type) else learner_class(os.fspath(agent))[0]
+        kind = agent if isinstance(agent, type) else learner_code(os.fspath(agent)).target
         learner, game = kind.parse({"steps": 20_000} | settings, kind.__name__), Game(layout)
         partner = load_policy("bc_train", game) if learner.needs_partner else None
         job = Job(kind.__name__, learner, Context(game, partner), False, "")

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+os.environ |= {"HOME": str(Path.cwd())}  # where Ray keeps its token
 os.environ |= {"RAY_health_check_period_ms": "500", "RAY_health_check_initial_delay_ms": "0"}
 
-import ray
 from ray.cluster_utils import Cluster
 
 import harness
@@ -18,7 +18,7 @@ for folder in ("nodes", "driver"):
 os.chdir("nodes")
 cluster = Cluster(initialize_head=True, head_node_args=NODE | {"include_dashboard": False})
 try:
-    worker, killed_while = cluster.add_node(**NODE), []
+    worker, killed_at = cluster.add_node(**NODE), []
     os.chdir("../driver")
     Path("kitchen.txt").write_text("XXPXXX\nO 1 2O\nXDXXSX")
     Path("mine.py").write_text("from harness_agents.bcd import BCD\nclass Mine(BCD): pass")
@@ -28,20 +28,20 @@ try:
     )
 
     def kill_the_worker_node(progress):
-        if progress.steps and not killed_while:
-            killed_while.append(ray.available_resources().get("CPU", 0))
+        if progress.steps and not killed_at:
+            killed_at.append(progress.steps / progress.total_steps)
             cluster.remove_node(worker, allow_graceful=False)
 
     remote = harness.sweep(
         "sweep.toml", out="remote", ray=cluster.address, trust_code=True, progress=kill_the_worker_node
     )
+    assert not remote.failures, remote.failures
     matrix = harness.crossplay(*remote.runs, "scripted", layout="kitchen.txt", ray=cluster.address, cache=False)
 finally:
     cluster.shutdown()
 
 local = harness.sweep("sweep.toml", out="local", workers=1, trust_code=True)
-assert killed_while
-assert not remote.failures, remote.failures
+assert killed_at[0] < 0.7
 assert remote.runs[0].result == local.runs[0].result
 for pattern in ("*.safetensors", "metrics.jsonl"):
     theirs, ours = ([path.read_bytes() for path in sorted(Path(out).rglob(pattern))] for out in ("remote", "local"))

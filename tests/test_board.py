@@ -270,3 +270,23 @@ def test_the_projects_own_board_is_current_and_ranks_its_entries():
     assert all(entries[name]["ranked"] for name in ("ppo", "causal", "bcd"))
     assert len({entries[name]["steps"] for name in ("ppo", "causal", "bcd")}) == 1
     assert harness.verify("bcd").name == "bcd"
+
+
+@pytest.mark.parametrize("declared", [{"data": ["Test"]}, {"data": ["bc_test"]}, {"partners": ["idle+bc_test@noisy"]}])
+def test_a_declaration_counts_however_it_is_spelt(declared):
+    assert harness.Provenance(**declared).saw_test
+    assert not harness.Provenance(data=["train", "latest"], partners=["contest"]).saw_test
+
+
+def test_a_declared_mark_passes_to_copies_and_children(board, small_runs):
+    edit("manifest.json", lambda manifest: manifest["training"].update(held_out=True, steps=10**9))
+    renamed = harness.submit(ENTRY, name="renamed", board=board).training
+    assert (renamed.held_out, renamed.steps) == (True, 10**9)
+    assert harness.submit(small_runs["bcd"], name="child", trained_with=["mine"], board=board).training.held_out
+
+
+def test_a_folder_that_is_no_board_is_left_alone(cli, small_runs):
+    Path("README.md").write_text("Mine.")
+    for command in (["leaderboard"], ["submit", small_runs["bcd"].folder, "--name", "x"]):
+        assert "not a leaderboard" in cli(*command, "--board", ".").err
+    assert everything(Path()) == {Path("README.md"): b"Mine."}

@@ -1,6 +1,7 @@
 import json
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 import harness
+import harness_partners
 from harness_agents.ppo import PPO
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -128,3 +130,26 @@ def test_the_reward_checker_finds_faults(terms, fault):
 def test_the_supersuit_example(monkeypatch):
     monkeypatch.setattr(sys, "argv", ["", "6400"])
     assert len(runpy.run_path(EXAMPLES / "supersuit_training.py")["scores"]) == 16
+
+
+def test_an_agent_may_import_a_file_beside_it_which_then_counts_as_its_code():
+    Path("idea").mkdir()
+    Path("idea/agent.py").write_text("import beside_the_agent\nfrom harness_agents.ppo import PPO")
+    runs = []
+    for seed in (0, 1):
+        Path("idea/beside_the_agent.py").write_text(f"EDITION = {seed}")
+        runs.append(harness.run("idea/agent.py:PPO", seed=seed, steps=6400, episodes=10))
+    assert [each["seeds"] for each in harness.report(*runs).scores] == [1, 1]
+    with pytest.raises(harness.HarnessError, match="not seeds of one method"):
+        harness.submit(*runs, name="both")
+
+
+def test_a_partner_that_wraps_others_is_repeatable_and_changes_with_them():
+    Path("wraps.py").write_text((EXAMPLES / "my_partner.py").read_text().replace("bc_train@clone=0", "inner"))
+    digests = set()
+    for clones in (harness_partners.BC_TRAIN, harness_partners.BC_FOLD_A):
+        shutil.copytree(clones / "cramped_room", "inner/cramped_room", dirs_exist_ok=True)
+        digests.add(harness.load_policy("wraps.py:Distracted").digest)
+    assert len(digests) == 2
+    for name in ("wraps.py:Distracted", "wraps.py:Distracted+idle"):
+        assert len({harness.evaluate(name, "scripted", episodes=20).overall for _ in range(3)}) == 1

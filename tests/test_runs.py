@@ -84,7 +84,7 @@ def test_killed_and_competing_processes_end_with_the_unbroken_run():
             assert process.poll() is None
             time.sleep(0.01)
         process.send_signal(ending)
-        assert "Traceback" not in process.communicate()[1]
+        assert ("resumes" in process.communicate()[1].splitlines()[-1]) == (ending == signal.SIGINT)
         assert process.returncode == (130 if ending == signal.SIGINT else -ending)
     outputs = [process.communicate() for process in (launch(), launch())]
     assert outputs[0][0] == outputs[1][0]
@@ -158,6 +158,16 @@ def test_a_learner_cannot_read_the_test_games_behind_the_harness():
         harness.run("peek.py:Peek", steps=6400)
 
 
+def test_nor_can_it_load_them_while_its_file_is_imported():
+    Path("early.py").write_text(
+        "import harness\nfrom harness_agents.ppo import PPO\nTEACHER = harness.load_policy('bc_test')"
+    )
+    for _ in range(2):
+        with pytest.raises(harness.HarnessError, match="bc_test comes from the held-out"):
+            harness.run("early.py:PPO", steps=6400)
+    assert harness.run("early.py:PPO", steps=6400, episodes=10, allow_held_out=True).result.scores[0].held_out
+
+
 def test_settings_come_from_the_file_then_the_options(cli):
     Path("settings.toml").write_bytes("\ufeffDiscount = 0.5\r\n\r\nclip = 0.3\r\nsteps = 99999\r\n".encode())
     run = cli(
@@ -228,3 +238,20 @@ def test_the_folds_halve_the_training_games():
         )
         assert (a | b, a & b) == (train, set())
         assert abs(len(a) - len(b)) <= 1
+
+
+def test_steps_count_the_population_too(small_runs):
+    run = harness.run("ppo", train_partner=small_runs["bcd"], steps=6400, episodes=10)
+    assert harness.load_policy(run).members[0].provenance.steps == 6400 + 2 * 64_000
+
+
+def test_a_network_too_large_to_save_is_refused_before_training():
+    with pytest.raises(harness.HarnessError, match="size limit"):
+        harness.run(settings={"hidden": [2048] * 3})
+
+
+def test_a_path_is_never_taken_for_a_name(small_runs):
+    shutil.copytree(small_runs["ppo"].folder, "scripted")
+    assert harness.load_policy(Path("scripted")).digest == harness.load_policy(small_runs["ppo"]).digest
+    with pytest.raises(harness.HarnessError, match=r"both.*\./scripted"):
+        harness.load_policy("scripted")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from harness.common.executors import open_executor
 from harness.training import scheduler
 
 ROOT = Path(__file__).parents[1]
@@ -60,8 +61,9 @@ def test_a_sweep_runs_the_product_once(cli, monkeypatch):
         ("episodes = 20", 'layouts = ["cramped_room", "corridor"]', "corridor"),
         ("episodes = 20", 'variants = [{agents = "sp"}]', "variant"),
         ("episodes = 20", "episodes = ", "line 3"),
+        ("episodes = 20", "variants = [{lambda_h = 1}]", "once"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_mistakes_are_reported_before_anything_starts(cli, old, new, said):
     Path("mine.py").write_text("open('ran', 'w')")
@@ -107,3 +109,10 @@ def test_a_ray_cluster_gives_the_local_results_though_a_node_dies():
     )
     assert done.returncode == 0, done.stderr[-3000:]
     assert done.stdout.splitlines()[-1] == "same results after losing a node"
+
+
+def test_a_dead_worker_fails_only_the_jobs_that_were_running():
+    with open_executor(jobs=2, workers=2) as executor:
+        with pytest.raises(harness.HarnessError, match="A worker failed"):
+            executor.submit(os._exit, 1).result()
+        assert executor.submit(abs, -3).result() == 3

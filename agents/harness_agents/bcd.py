@@ -35,11 +35,11 @@ def context_weights(previous: Sequence[float], latest: Sequence[float]) -> Array
 
 
 class BCD(PPO):
-    lambda_a: float = Field(0.01, ge=0, le=1000)
+    lambda_a: float = Field(0.003, ge=0, le=1000)
     """The scale of the self-motivated term. 0 leaves it out."""
-    lambda_h: float = Field(0.2, ge=0, le=1000)
+    lambda_h: float = Field(0.03, ge=0, le=1000)
     """The scale of the human-motivated term. 0 leaves it out."""
-    cutoff_epoch: int = Field(60, ge=0)
+    cutoff_epoch: int = Field(200, ge=0)
     """From this epoch on only the extrinsic reward is paid."""
     fixed_weights: bool = False
     """Pay all three terms at weight 1 throughout, with no cutoff."""

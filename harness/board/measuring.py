@@ -1,5 +1,7 @@
 """What the board itself plays: the reference rows, cross-play among the entries, and their replays."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from harness.board.entries import Entry
@@ -14,7 +16,7 @@ from harness.policies.loading import load_policy
 
 _MOST_IN_HEAT_MAP = 20
 _COMPANY = ("scripted", "bc_train", PROTOCOL.partner)
-_REPLAY_LAYOUT = "coordination_ring"
+_REPLAY_LAYOUT, _REPLAY_STEPS = "coordination_ring", 200
 
 
 def measure(entries: list[Entry], fingerprint: str, cache: bool = True) -> Measurements:
@@ -29,7 +31,8 @@ def replay_layout(entry: Entry) -> str:
 
 
 def replay_gif(entry: Entry) -> bytes:
-    return replay.to_gif(replay.replay(entry.folder.resolve(), PROTOCOL.partner, layout=replay_layout(entry)))
+    episode = replay.replay(entry.folder.resolve(), PROTOCOL.partner, layout=replay_layout(entry))
+    return replay.to_gif(replace(episode, actions=episode.actions[:_REPLAY_STEPS]))
 
 
 def _humans() -> Reference:

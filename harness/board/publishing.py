@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 
 from harness.board.entries import Entry
-from harness.board.location import find_board
+from harness.board.location import MEASUREMENTS, find_board
 from harness.board.standings import Measurements, Standings, read_entries
 from harness.common import files
 from harness.common.errors import CheckError, HarnessError, unknown
 
-MEASUREMENTS, PAGE = "measurements.json", "index.html"
+PAGE = "index.html"
 FORMATS = ("markdown", "csv", "json", "latex", "html")
 _FILES = {
     "markdown": "README.md",

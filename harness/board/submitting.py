@@ -1,16 +1,19 @@
 """`submit`: turn runs or policy files into an entry. The board changes only if the whole entry is good."""
 
+import itertools
 import re
 import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from harness.board import scoring, verifying
 from harness.board.entries import MAX_FILE_BYTES, NAME, SCORES, Entry, Manifest
+from harness.board.location import claim
 from harness.board.publishing import leaderboard
 from harness.board.standings import read_entries
 from harness.common import files
@@ -18,7 +21,8 @@ from harness.common.errors import HarnessError
 from harness.evaluation.protocol import PROTOCOL
 from harness.game.engine import Game
 from harness.game.layouts import LayoutLike
-from harness.policies import catalogue, names, onnx_policy, policy_file
+from harness.policies import catalogue, code, names, onnx_policy, policy_file
+from harness.policies.loading import declared, load_policy
 from harness.policies.policy_file import PolicyFile
 from harness.policies.provenance import Provenance
 from harness.training.run_folder import CONFIG, Run
@@ -47,13 +51,18 @@ def submit(
     `steps`, `trained_with`, `data` and `held_out` declare what the files do not record. `layout` is for
     ONNX models that have no header.
     """
-    root, name = Path(board or names.DEFAULT_BOARD), name.lower()
+    root, name = claim(Path(board or names.DEFAULT_BOARD)), name.lower()
     _check_name(name, root)
     read_entries(root)
     is_code = any(catalogue.is_code(str(source)) for source in sources)
     contents = _code(sources, trust_code) if is_code else _weights(sources, layout)
     runs = [Run.open(source) for source in sources if Path(source, CONFIG).is_file()]
-    declared = {"steps": steps, "partners": trained_with, "data": data, "held_out": held_out}
+    _check_one_method(runs)
+    stated = Provenance.parse(
+        {"steps": steps, "partners": trained_with, "data": data, "held_out": held_out}, "The entry"
+    )
+    earlier = [declared(Path(source)) for source in sources]
+    stated = stated.including([*earlier, *_known_partners(trained_with, root)])
     described = {
         "name": name,
         "protocol": PROTOCOL.id,
@@ -63,7 +72,7 @@ def submit(
         "licence": licence,
         "links": links,
         "command": "\n".join(run.config.command for run in runs) if command is None else command,
-        "training": declared,
+        "training": stated.model_copy(update={"steps": max(each.steps for each in (stated, *earlier))}),
         "files": {path: files.digest(content) for path, content in contents.items()},
     }
     manifest = Manifest.parse(described, "The entry")
@@ -73,8 +82,7 @@ def submit(
         for path, content in {**contents, names.MANIFEST: files.to_json(manifest.model_dump()).encode()}.items():
             files.write(staged / path, content)
         scores = scoring.score(scoring.load_policies(staged, manifest, trust_code))
-        training = Entry(staged, manifest, scores).training.including(_declared_partners(trained_with))
-        manifest = manifest.model_copy(update={"training": training})
+        manifest = manifest.model_copy(update={"training": Entry(staged, manifest, scores).training})
         files.write(staged / names.MANIFEST, files.to_json(manifest.model_dump()))
         files.write(staged / SCORES, files.to_json(scores.sealed(manifest).model_dump()))
         verifying.check(staged, trust_code)
@@ -98,10 +106,22 @@ def _check_name(name: str, root: Path) -> None:
         raise HarnessError(f"The name {name} is taken. Choose another --name.")
 
 
-def _declared_partners(trained_with: Sequence[str]) -> list[Provenance]:
-    """To declare a shipped clone as a partner is to declare its games."""
-    splits = re.findall(r"\bbc_(train|test|fold_a|fold_b)\b", " ".join(trained_with).lower())
-    return [Provenance(data=tuple(splits))]
+def _check_one_method(runs: Sequence[Run]) -> None:
+    for one, other in itertools.combinations(runs, 2):
+        for layout in one.config.layouts.keys() & other.config.layouts.keys():
+            if one.config.layouts[layout].training != other.config.layouts[layout].training:
+                raise HarnessError(
+                    f"{one.folder} and {other.folder} differ in code, settings or training partner on {layout}, "
+                    "so they are not seeds of one method. Submit just one of them."
+                )
+
+
+def _known_partners(trained_with: Sequence[str], root: Path) -> Iterator[Provenance]:
+    """To declare a partner that the harness knows is to declare all that it has seen."""
+    for name, layout in itertools.product(trained_with, PROTOCOL.layouts):
+        with suppress(HarnessError):
+            if not names.runs_code(name, root):
+                yield load_policy(name, layout, board=root).provenance
 
 
 def _weights(sources: Sequence[files.PathLike], layout: LayoutLike | None) -> dict[str, bytes]:
@@ -147,7 +167,7 @@ def _code(sources: Sequence[files.PathLike], trust_code: bool) -> dict[str, byte
         raise HarnessError("An entry in Python code is one file.py:name, and nothing else.")
     if not trust_code:
         raise names.untrusted(str(sources[0]))
-    catalogue.resolve("partner", str(sources[0]))
+    code.resolve("partner", str(sources[0]))
     path, _, attribute = str(sources[0]).rpartition(":")
     alias = "" if attribute == names.CODE_FUNCTION else f"\n\n{names.CODE_FUNCTION} = {attribute}\n"
     return {names.CODE_FILE: (files.read_text(Path(path)) + alias).encode()}

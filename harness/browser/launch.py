@@ -101,7 +101,7 @@ def _lobby(
     from harness.browser.lobby import Lobby
     from harness.browser.offers import Offers
 
-    offers = Offers([os.fspath(each) for each in policies], layouts, steps, board, trust_code)
+    offers = Offers([names.as_text(each) for each in policies], layouts, steps, board, trust_code)
     # Better to learn now than after the first game that nothing can be saved.
     files.write(folder / f".{os.getpid()}.probe", "").unlink()
     return Lobby(offers, folder, step_ms)

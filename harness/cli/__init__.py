@@ -22,6 +22,7 @@ app = App(
     help_format="plaintext",
     version=harness.__version__,
     default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
 COMMANDS: tuple[Any, ...] = (*training.COMMANDS, *scoring.COMMANDS, *board.COMMANDS, *play.COMMANDS)
@@ -34,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         app(arguments, print_error=False, exit_on_error=False)
     except KeyboardInterrupt:
-        return _fail("Interrupted. Repeat the command to go on from where it stopped.", INTERRUPTED)
+        return _fail("Interrupted. If you repeat the command, any training resumes where it stopped.", INTERRUPTED)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (HarnessError, CycloptsError, OSError, MemoryError) as error:

@@ -27,6 +27,7 @@ def run(
     out: Path = Path("runs"),
     workers: Workers = None,
     allow_held_out: AllowHeldOut = False,
+    trust_code: TrustCode = False,
     json: Json = False,
 ) -> None:
     """Train an agent, then score it with a partner that it has never met.
@@ -67,6 +68,7 @@ def run(
             out=out,
             workers=workers,
             allow_held_out=allow_held_out,
+            trust_code=trust_code,
             progress=progress,
         )
     output.emit(json, finished.to_dict, lambda: [finished.result.table()])

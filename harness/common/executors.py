@@ -4,13 +4,15 @@ A job takes all that it needs as arguments and returns all that it makes, so no 
 """
 
 import os
+import pickle
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from harness.common.cores import core_count
@@ -35,14 +37,8 @@ def open_executor(jobs: int, workers: int | None = None, ray: str | None = None)
         with _cluster(ray, workers) as executor:
             yield executor
     elif count > 1:
-        import loky
-
-        # loky, unlike multiprocessing, does not run the user's script again in each worker.
-        pool = loky.ProcessPoolExecutor(count, initializer=_follow_parent, initargs=(os.getpid(),))
-        try:
-            yield Executor(count, pool.submit)
-        finally:
-            pool.shutdown(kill_workers=True)
+        with _processes(count) as executor:
+            yield executor
     else:
         yield Executor(1, _call_now)
 
@@ -54,6 +50,30 @@ def _call_now(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
     except Exception as error:
         future.set_exception(error)
     return future
+
+
+@contextmanager
+def _processes(count: int) -> Iterator[Executor]:
+    # loky, unlike multiprocessing, does not run the user's script again in each worker.
+    import loky
+
+    def new_pool() -> Any:
+        return loky.ProcessPoolExecutor(count, initializer=_follow_parent, initargs=(os.getpid(),))
+
+    pool = new_pool()
+
+    def submit(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        nonlocal pool
+        try:
+            return _settled(pool.submit(_attempt, _packed(function, arguments)))
+        except BrokenExecutor:  # a worker died, and took with it only the jobs that were running
+            pool = new_pool()
+            return submit(function, *arguments)
+
+    try:
+        yield Executor(count, submit)
+    finally:
+        pool.shutdown(kill_workers=True)
 
 
 def _follow_parent(parent: int) -> None:
@@ -83,14 +103,7 @@ def _cluster(address: str, workers: int | None) -> Iterator[Executor]:
     remote = ray.remote(num_cpus=1, max_retries=10)(_attempt)
 
     def submit(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        future: Future[Any] = Future()
-
-        def settle(done: Future[Any]) -> None:
-            outcome = done.exception() or done.result()
-            future.set_exception(outcome) if isinstance(outcome, BaseException) else future.set_result(outcome)
-
-        remote.remote(function, *arguments).future().add_done_callback(settle)
-        return future
+        return _settled(remote.remote(_packed(function, arguments)).future())
 
     try:
         yield Executor(workers or max(1, int(ray.cluster_resources().get("CPU", 1))), submit)
@@ -113,9 +126,36 @@ def _check_reachable(address: str) -> None:
         ) from error
 
 
-def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Return our own errors as values, since Ray would put a traceback into their message."""
+def _packed(function: Callable[..., Any], arguments: tuple[Any, ...]) -> bytes:
+    """Ray's own copy of cloudpickle would not know which of the user's modules must travel by value."""
+    import cloudpickle
+
     try:
-        return function(*arguments)
+        return bytes(cloudpickle.dumps(partial(function, *arguments)))
+    except Exception as error:
+        raise HarnessError(f"A plug-in cannot be sent to a worker ({one_line(error)}). Use --workers 1.") from error
+
+
+def _attempt(job: bytes) -> Any:
+    """In a worker: return our own errors as values, to tell them from the loss of the worker itself."""
+    try:
+        return pickle.loads(job)()
     except HarnessError as error:
         return error
+
+
+def _settled(attempt: Future[Any]) -> Future[Any]:
+    """The outcome of `_attempt`, with every kind of failure as a `HarnessError`."""
+    future: Future[Any] = Future()
+
+    def settle(done: Future[Any]) -> None:
+        if lost := done.exception():
+            advice = "Repeat the command, perhaps with fewer --workers."
+            future.set_exception(HarnessError(f"A worker failed ({one_line(lost)}). {advice}"))
+        elif isinstance(outcome := done.result(), HarnessError):
+            future.set_exception(outcome)
+        else:
+            future.set_result(outcome)
+
+    attempt.add_done_callback(settle)
+    return future

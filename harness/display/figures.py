@@ -42,6 +42,7 @@ def curves(panels: Mapping[str, Mapping[str, Curve]], y_label: str, columns: int
             axes.fill_between(x, low, high, color=colours[label], alpha=0.18, linewidth=0)
         if any(curve.warm_up for curve in lines.values()):
             axes.plot([], [], ":", color="grey", label="warming up in self-play")
+        _zoom_to(axes, np.concatenate([curve.mean for curve in lines.values()]))
         axes.set(xlabel="environment steps", ylabel=y_label)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     return _png(figure, legend=True)
@@ -59,6 +60,7 @@ def bars(panels: Mapping[str, Mapping[str, Mapping[str, Bar]]], y_label: str) ->
             mean, low, high = np.array(list(values.values())).T
             x = np.array([groups.index(name) for name in values]) - 0.4 + (index + 0.5) * width
             axes.bar(x, mean, width, yerr=(mean - low, high - mean), color=colours[label], label=_plain(label))
+        _zoom_to(axes, np.array([bar.mean for values in series.values() for bar in values.values()]))
         axes.set(xticks=range(len(groups)), xticklabels=[_plain(name) for name in groups], ylabel=y_label)
     return _png(figure, legend=True)
 
@@ -89,6 +91,14 @@ def _panels(figure: Figure, titles: list[str], columns: int) -> Iterator[Axes]:
         axes.set_title(_plain(title), fontsize=10)
         axes.spines[["top", "right"]].set_visible(False)
         yield axes
+
+
+def _zoom_to(axes: Axes, means: Array) -> None:
+    """With two or three seeds an interval can dwarf its mean. Let it run off the panel."""
+    bottom, top = axes.get_ylim()
+    low, high = min(0.0, np.nanmin(means)), max(0.0, np.nanmax(means))
+    if margin := (high - low) / 3:
+        axes.set_ylim(max(bottom, low - margin * (1 if low else 0.05)), min(top, high + margin))
 
 
 def _colours(panels: Mapping[str, Mapping[str, object]]) -> dict[str, str]:

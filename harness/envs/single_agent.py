@@ -42,7 +42,7 @@ class OvercookedGymEnv(gymnasium.Env[Array, Any]):
         setup = Setup(self.game, observation, render_mode)
         with watching(allow_held_out) as touched:
             self.partner = load_policy(partner, self.game)
-        self.provenance = Provenance().including(touched)
+        self.provenance = Provenance().including(use.provenance for use in touched)
         """What an agent that trains here has seen. Pass it to `save_policy`."""
         self.observation_space, self.action_space = (
             setup.observation_space(),

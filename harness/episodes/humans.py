@@ -12,7 +12,7 @@ from harness.game import upstream
 from harness.game.codes import DIRECTIONS, INTERACT, STAY
 from harness.game.engine import Game
 from harness.game.layouts import ALIASES, CLASSIC, LayoutLike, load_layout
-from harness.policies.provenance import Provenance, touch
+from harness.policies.provenance import Provenance, Use, touch
 
 # The folds are the training games of a layout, dealt alternately in order of their ids.
 _SPLITS = {
@@ -34,7 +34,7 @@ def human_games(split: str, layout: LayoutLike = "cramped_room") -> list[Recordi
     if name is None:
         raise HarnessError(f"There are no human games on {kitchen.name}. They cover {', '.join(CLASSIC)}.")
     provenance = Provenance(data=(split,))
-    touch(f"The {split} split", provenance)
+    touch(Use(f"The {split} split", provenance))
     source, dealt = _SPLITS[split]
     game, seats = Game(kitchen, "auto"), (Seat(name="human", human=True),) * 2
     return [

@@ -31,6 +31,10 @@ class Player:
         self.memory = self.memory.copy()
         self.keys[rows], self.memory[rows] = self._begin(episodes, self.seats[rows])
 
+    def assign(self, members: Ints, episodes: Ints) -> None:
+        """Before the first step: have these members play, instead of those that were drawn."""
+        self.memory = self.policy.memory_for(members, streams.episode_keys(self.root_key, episodes, self.seats)[1])
+
     def move(self, states: States, last_actions: Ints) -> Move:
         """Choose the next actions. `last_actions[n, 2]` is in seat order."""
         observations = self.policy.game.observe(self.policy.observation, states, self.seats)

@@ -14,14 +14,13 @@ from harness.common.errors import HarnessError
 from harness.display.tables import Table
 from harness.evaluation import cells, statistics
 from harness.evaluation.evaluate import score_of
-from harness.evaluation.scores import Interval, Score
+from harness.evaluation.scores import MEAN, Interval, Score
 from harness.game.layouts import LayoutLike, load_layouts
 from harness.policies.loading import PolicyLike, load_policy
 from harness.policies.mixture import Mixture
 
 MAX_POLICIES = 100
 EPISODES = 100
-MEAN = "mean"
 
 
 @dataclass(frozen=True)
@@ -65,6 +64,8 @@ class CrossPlay:
             [name, *(cell.text(0) for cell in row)] for name, row in zip(self.names, self.matrices[layout], strict=True)
         ]
         note = "Means over both seats, with 95% intervals. For one seed, an interval is evaluation noise only."
+        if marked := dict.fromkeys(score.agent for score in self.scores if score.held_out):
+            note += f" These have seen the test games: {', '.join(marked)}."
         return Table(["", *self.names], rows, title="mean over layouts" if layout == MEAN else layout, note=note)
 
     def to_dict(self) -> dict[str, Any]:

@@ -9,6 +9,8 @@ from harness.display.tables import Table, with_interval
 if TYPE_CHECKING:
     from harness.evaluation.statistics import Estimate
 
+MEAN = "mean"  # stands in tables where a layout's name would, so no layout may have it
+
 
 class Interval(Model):
     """A mean and its 95% interval."""
@@ -67,7 +69,7 @@ class Result(Model):
         first = self.scores[0]
         rows = [[*row(s.layout, s), number(s.seat0), number(s.seat1), f"{s.episodes:,}"] for s in self.scores]
         if len(rows) > 1:
-            rows.append([*row("mean", self.overall), "", "", ""])
+            rows.append([*row(MEAN, self.overall), "", "", ""])
         notes = [f"Protocol {self.protocol}." if self.protocol else "Outside protocol v1."]
         if all(score.seeds > 1 for score in self.scores):
             notes.append("Intervals count the spread over seeds and clones.")

@@ -3,7 +3,7 @@
 import ast
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -49,6 +49,7 @@ class Layout:
     start: tuple[int, ...]
     stage_rewards: tuple[float, ...]  # for an ingredient in a pot, a useful dish, and a soup lifted
     definition: Mapping[str, Any] = field(compare=False, repr=False)  # what `from_definition` takes
+    file: str = field(default="", compare=False)  # the name of a user's file
 
     @cached_property
     def digest(self) -> str:
@@ -97,7 +98,7 @@ def load_layout(layout: LayoutLike) -> Layout:
         return _packaged(name)
     path = Path(str(layout))
     if path.suffix or len(path.parts) > 1 or (len(name) < 200 and path.is_file()):
-        return _read(path.stem, path)
+        return replace(_read(path.stem, path), file=path.name)
     raise unknown("layout", layout, layout_names())
 
 
@@ -108,8 +109,8 @@ def load_layouts(layouts: LayoutLike | Iterable[LayoutLike]) -> list[Layout]:
     loaded = list(dict.fromkeys(map(load_layout, expanded)))
     if not loaded:
         raise HarnessError("Name at least one layout.")
-    if len({layout.name for layout in loaded}) < len(loaded):
-        raise HarnessError("Two of these layouts have the same name. Rename one file.")
+    if len(loaded) > 1 and len({"mean", *(layout.name for layout in loaded)}) <= len(loaded):
+        raise HarnessError("Two of these layouts have the same name, or one is called mean. Rename its file.")
     return loaded
 
 
@@ -127,6 +128,10 @@ def from_definition(name: str, definition: Any, line: int = 1, column: int = 1) 
     stage = definition.get("rew_shaping_params") or {}
     if not isinstance(stage, dict):
         raise HarnessError(f"rew_shaping_params must be None or like {_STAGE_REWARDS}.")
+    for key in stage:
+        # Upstream also lists rewards for distances, which it never pays.
+        if key not in _STAGE_REWARDS and not str(key).endswith("_DISTANCE_REW"):
+            raise unknown("stage reward", key, _STAGE_REWARDS)
     stage_rewards = tuple(float(amount(key, stage.get(key, usual))) for key, usual in _STAGE_REWARDS.items())
     plain = json.loads(json.dumps(definition, default=str, skipkeys=True)) | {"grid": "\n".join(plan.rows)}
     layout = Layout(name, plan, menu, (0, *start[1:]), stage_rewards, plain)
@@ -165,7 +170,7 @@ def _read(name: str, path: Path) -> Layout:
 def _literal(text: str) -> tuple[Any, int, int]:
     """The dictionary that `text` spells out, and the line and column at which its grid starts."""
     try:
-        tree = ast.parse("\n" * text[: -len(text.lstrip())].count("\n") + text.lstrip(), mode="eval").body
+        tree = ast.parse("\n" * text[: -len(text.lstrip())].count("\n") + text.strip(), mode="eval").body
     except SyntaxError as error:
         raise HarnessError(f"line {error.lineno}, column {error.offset}: {error.msg}.") from error
     except (MemoryError, RecursionError, ValueError) as error:

@@ -3,18 +3,13 @@
 Listing imports no NumPy and no torch: a catalogue holds only the paths of its targets.
 """
 
-import importlib.util
 import logging
-import pkgutil
-import sys
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
-from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from harness.common import files
-from harness.common.errors import HarnessError, one_line, unknown
+from harness.common.errors import one_line, unknown
 from harness.game.layouts import layout_names, load_layout
 
 GROUP = "harness.plugins"
@@ -54,48 +49,6 @@ def is_code(name: str) -> bool:
 
 def is_built_in(module: str) -> bool:
     return module.partition(".")[0] in _BUILT_IN
-
-
-def resolve(kind: Kind, name: str) -> tuple[Any, str]:
-    """The object that a registered name or `file.py:name` stands for, and a digest of its source."""
-    if is_code(name):
-        if name.endswith(".py"):
-            raise HarnessError(f"Say which {kind} in the file to use, as in {name}:NAME.")
-        path, _, attribute = name.rpartition(":")
-        return load_from_file(Path(path), attribute)
-    if name.lower() not in items(kind):
-        raise unknown(kind, name, items(kind))
-    target = items(kind)[name.lower()].target
-    try:
-        found = pkgutil.resolve_name(target)
-    except Exception as error:
-        raise HarnessError(f"The {kind} {name} is broken ({one_line(error)}). Fix or remove its plug-in.") from error
-    module = sys.modules[target.partition(":")[0]]
-    # A plug-in may be edited in place. Our learners may change with a version, but the protocol freezes our partners.
-    source = b"" if is_built_in(module.__name__) else Path(module.__file__ or "").read_bytes()
-    return found, files.digest(target, source, sys.modules["harness"].__version__ if kind == "agent" else "")
-
-
-def load_from_file(path: Path, attribute: str) -> tuple[Any, str]:
-    import cloudpickle
-
-    source = files.read_bytes(path, files.MEGABYTE)
-    name = f"harness_file_{files.digest(source, str(path.resolve()))[:16]}"
-    if name not in sys.modules:
-        module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, None))
-        module.__file__, sys.modules[name] = str(path), module
-        try:
-            exec(compile(source, path, "exec"), vars(module))
-        except Exception as error:
-            del sys.modules[name]
-            raise HarnessError(f"{path} failed to load ({one_line(error)}).") from error
-        # Workers cannot import this module, and may not see the file.
-        cloudpickle.register_pickle_by_value(module)
-    defined = vars(sys.modules[name])
-    if attribute not in defined:
-        own = (key for key, value in defined.items() if getattr(value, "__module__", None) == name)
-        raise unknown(f"name in {path}:", attribute, own)
-    return defined[attribute], files.digest(attribute, source)
 
 
 @cache

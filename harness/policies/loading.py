@@ -1,20 +1,18 @@
 """From a POLICY, as users name it, to something that plays."""
 
 import inspect
-import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from harness.common import files
 from harness.common.errors import HarnessError, blaming
 from harness.game.engine import Game
 from harness.game.layouts import LayoutLike
-from harness.policies import catalogue, names, policy_file
+from harness.policies import catalogue, code, names, policy_file
 from harness.policies.base import Policy
 from harness.policies.mixture import Member, Mixture
 from harness.policies.modifiers import WRAPPERS, unwrapped
-from harness.policies.provenance import Provenance, touch, watching
+from harness.policies.provenance import Provenance, Use, touch, watching
 
 PolicyLike = Policy | files.PathLike
 
@@ -34,7 +32,7 @@ def load_policy(
     if isinstance(name, Policy):
         mixture = _adopt(name, game)
     else:
-        terms = names.parse(os.fspath(name), board)
+        terms = names.parse(name, board)
         members = [member for term in terms for member in _load_term(term, game, trust_code)]
         mixture = Mixture(game, "+".join(map(str, terms)), members, replicates=len(terms) == 1)
     announce(mixture)
@@ -43,7 +41,7 @@ def load_policy(
 
 def announce(mixture: Mixture) -> None:
     """Put a policy on the record of whatever is being trained."""
-    touch(mixture.name, mixture.provenance.including([Provenance(partners=(mixture.name,))]))
+    touch(Use(mixture.name, mixture.provenance.including([Provenance(partners=(mixture.name,))]), mixture.digest))
 
 
 def _adopt(policy: Policy, game: Game) -> Mixture:
@@ -81,42 +79,44 @@ def _modified(member: Member, modifier: str, amount: float, game: Game) -> Membe
 
 def _load_source(term: names.Term, game: Game, trust_code: bool) -> list[Member]:
     if isinstance(term.source, str):
-        target, digest = catalogue.resolve("partner", term.source)
-        if isinstance(target, Path):
-            return policy_file.load_members(target, game, term.label)
-        return _build(target, digest, game, term.label)
-    if term.is_code:
-        if not trust_code:
-            raise names.untrusted(str(term.source / names.CODE_FILE))
-        members = _build(
-            *catalogue.load_from_file(term.source / names.CODE_FILE, names.CODE_FUNCTION), game, term.label
-        )
-    else:
+        partner = code.resolve("partner", term.source)
+        if isinstance(partner.target, Path):
+            return policy_file.load_members(partner.target, game, term.label)
+        return _build(partner, game, term.label)
+    if not term.is_code:
         members = policy_file.load_members(term.source, game, term.label)
-    # What an entry's authors declare counts as well as what its files record.
-    manifest = (term.source if term.source.is_dir() else term.source.parent.parent) / names.MANIFEST
-    if manifest.is_file() and manifest.parent.resolve().parent.name == names.ENTRIES:
-        stored = files.read_json(manifest)
-        declared = Provenance.parse(stored.get("training", {}) if isinstance(stored, dict) else None, manifest)
-        return [replace(member, provenance=member.provenance.including([declared])) for member in members]
-    return members
+    elif trust_code:
+        members = _build(code.from_file(term.source / names.CODE_FILE, names.CODE_FUNCTION), game, term.label)
+    else:
+        raise names.untrusted(str(term.source / names.CODE_FILE))
+    declaration = [declared(term.source)]
+    return [replace(member, provenance=member.provenance.including(declaration)) for member in members]
 
 
-def _build(factory: Any, digest: str, game: Game, label: str) -> list[Member]:
-    """Call a plug-in's factory. Its policy inherits the provenance of whatever the factory loads."""
+def declared(path: Path) -> Provenance:
+    """What an entry's authors declare, for its folder or one of its files. It counts beside what the files record."""
+    manifest = (path if path.is_dir() else path.resolve().parent.parent) / names.MANIFEST
+    stored = files.read_json(manifest) if manifest.is_file() else None
+    training = (
+        {key.lower(): value for key, value in stored.items()}.get("training") if isinstance(stored, dict) else None
+    )
+    return Provenance.parse(training or {}, manifest)
+
+
+def _build(partner: code.Code, game: Game, label: str) -> list[Member]:
+    """Call a plug-in's factory. Whatever it loads becomes part of its policy's provenance and digest."""
+    factory = partner.target
     takes_nothing = isinstance(factory, type) and not inspect.signature(factory).parameters
-    with blaming(f"The partner {label}"), watching(allow_held_out=True) as touched:
+    with blaming(f"The partner {label}"), watching(allow_held_out=True) as uses:
         policy = factory() if takes_nothing else factory(game)
     if not isinstance(policy, Policy):
         raise HarnessError(f"The partner {label} must give a harness.Policy, not {type(policy).__name__}.")
-    is_code = not catalogue.is_built_in(factory.__module__)
     return [
-        Member(
-            each.policy,
-            files.digest(digest, each.digest),
-            each.provenance.including(touched),
-            each.weight,
-            is_code,
+        replace(
+            member,
+            digest=files.digest(partner.digest, member.digest, [use.digest for use in uses]),
+            provenance=member.provenance.including(use.provenance for use in (*partner.uses, *uses)),
+            is_code=not catalogue.is_built_in(factory.__module__),
         )
-        for each in _adopt(policy, game).members
+        for member in _adopt(policy, game).members
     ]

@@ -1,6 +1,7 @@
 """`Mixture`: what a policy's name stands for. One member plays each whole episode."""
 
 from collections.abc import Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -13,6 +14,8 @@ from harness.game.codes import N_ACTIONS
 from harness.game.engine import Game
 from harness.policies.base import Policy
 from harness.policies.provenance import Provenance
+
+_draws: ContextVar[Array | None] = ContextVar("draws", default=None)
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Mixture(Policy):
         self.observation = wanted.pop() if len(wanted) == 1 else "state"
         weights = np.array([member.weight for member in members])
         self.shares = weights / weights.sum()
-        self._widths = [member.policy.initial_memory(1).shape[1] for member in members]
+        self._widths = [self._member_memory(index, np.zeros(1)).shape[1] for index in range(len(members))]
 
     @cached_property
     def digest(self) -> str:
@@ -62,20 +65,36 @@ class Mixture(Policy):
         return [Mixture(self.game, self.name, [replace(member, weight=1.0)]) for member in self.members]
 
     def initial_memory(self, n: int, draws: Array | None = None) -> Floats:
-        """`draws`, uniform on [0, 1), choose each episode's member. Without them the choice is unseeded."""
-        if len(self.members) == 1:
-            return np.asarray(self.members[0].policy.initial_memory(n), np.float32)
-        draws = np.random.default_rng().random(n) if draws is None else draws
-        return self.memory_for(np.searchsorted(self.shares.cumsum()[:-1], draws, side="right"))
+        """`draws`, uniform on [0, 1), choose each episode's member. Outside a rollout, that choice is unseeded."""
+        if draws is None:
+            inherited = _draws.get()
+            draws = np.random.default_rng().random(n) if inherited is None else np.resize(inherited, n)
+        return self.memory_for(np.searchsorted(self.shares.cumsum()[:-1], draws, side="right"), draws)
 
-    def memory_for(self, chosen: Ints) -> Floats:
+    def memory_for(self, chosen: Ints, draws: Array | None = None) -> Floats:
         """New memories that are played by the members numbered in `chosen`."""
+        # Later digits of each draw go to any mixture that a member wraps.
+        passed_on = np.zeros(len(chosen)) if draws is None else draws * 4096 % 1
         if len(self.members) == 1:
-            return self.initial_memory(len(chosen))
-        fresh = np.zeros((len(self.members), 1 + max(self._widths)), np.float32)
-        for index, (member, width) in enumerate(zip(self.members, self._widths, strict=True)):
-            fresh[index, 0], fresh[index, 1 : 1 + width] = index, member.policy.initial_memory(1)[0]
-        return fresh[chosen]
+            return self._member_memory(0, passed_on)
+        memory = np.zeros((len(chosen), 1 + max(self._widths)), np.float32)
+        memory[:, 0] = chosen
+        for index, width in enumerate(self._widths):
+            if width and (rows := chosen == index).any():
+                memory[rows, 1 : 1 + width] = self._member_memory(index, passed_on[rows])
+        return memory
+
+    def _member_memory(self, index: int, draws: Array) -> Floats:
+        token = _draws.set(draws)
+        try:
+            memory = np.asarray(self.members[index].policy.initial_memory(len(draws)), np.float32)
+        except Exception as error:
+            raise blame(f"The policy {self.name}", error) from error
+        finally:
+            _draws.reset(token)
+        if memory.ndim != 2 or len(memory) != len(draws):
+            raise HarnessError(f"The policy {self.name} must give a memory shaped [n, any width], not {memory.shape}.")
+        return memory
 
     def chosen(self, memory: Floats) -> Ints:
         """The number of the member that plays each row."""

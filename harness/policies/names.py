@@ -60,7 +60,13 @@ class Term:
         return "@".join([self.label, *shown])
 
 
-def parse(text: str, board: files.PathLike | None = None) -> list[Term]:
+def as_text(policy: files.PathLike) -> str:
+    """A `Path` is always a path, even where a partner has the same name."""
+    return policy if isinstance(policy, str) else os.path.join(os.curdir, policy)  # noqa: PTH118 (Path drops the dot)
+
+
+def parse(policy: files.PathLike, board: files.PathLike | None = None) -> list[Term]:
+    text = as_text(policy)
     if len(text) > MAX_LENGTH:
         raise HarnessError(f"A policy's name is limited to {MAX_LENGTH:,} characters.")
     terms = []
@@ -79,9 +85,11 @@ def parse(text: str, board: files.PathLike | None = None) -> list[Term]:
 
 def check(policies: Iterable[object], board: files.PathLike | None = None) -> None:
     """Parse those of `policies` that are names, for the sake of the errors."""
+    if board is not None and not Path(board).is_dir():
+        raise HarnessError(f"There is no leaderboard at {board}. Check the path.")
     for policy in policies:
         if isinstance(policy, str | os.PathLike):
-            parse(os.fspath(policy), board)
+            parse(policy, board)
 
 
 def label(policy: str, board: files.PathLike | None = None) -> str:
@@ -110,18 +118,23 @@ def entry_folders(board: Path) -> dict[str, Path]:
 def _find(name: str, board: files.PathLike | None) -> tuple[str, Path | str]:
     if catalogue.is_code(name):
         return Path(name).name, name
-    if name.lower() in catalogue.items("partner"):
-        return name.lower(), name.lower()
     entries = entry_folders(shipped_board()) | entry_folders(Path(board or DEFAULT_BOARD))
-    if name.lower() in entries:
-        return name.lower(), entries[name.lower()]
+    known: dict[str, Path | str] = {**entries, **{partner: partner for partner in catalogue.items("partner")}}
+    if source := known.get(name.lower()):
+        if any(Path(name).glob("*/seed*.safetensors")) and (
+            isinstance(source, str) or source.resolve() != Path(name).resolve()
+        ):
+            raise HarnessError(
+                f"{name} is both a known policy and a folder here. Write ./{name} for the folder, or rename it."
+            )
+        return name.lower(), source
     if name and os.path.exists(name):  # noqa: PTH110 (Path.exists raises on an overlong name)
         path = Path(name).resolve()
         in_folder = re.fullmatch(r"seed\d+", path.stem) and path.is_file()
         return "/".join(path.parts[-3:]) if in_folder else path.name, Path(name)
     if Path(name).suffix or len(Path(name).parts) > 1:
         raise HarnessError(f"There is no policy file or run at {name:.200}. Check the path.")
-    raise unknown("partner or policy", name, [*catalogue.items("partner"), *entries])
+    raise unknown("partner or policy", name, known)
 
 
 def _modifier(text: str) -> tuple[str, float]:

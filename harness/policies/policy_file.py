@@ -128,7 +128,12 @@ def encode(policy: Network | bytes, game: Game, provenance: Provenance, unstuck:
     if not isinstance(policy, Network):
         return onnx_policy.with_metadata(policy, metadata)
     check_weights(policy, game, "The network")
-    return safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in policy.weights.items()}, metadata)
+    content = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in policy.weights.items()}, metadata)
+    if len(content) > MAX_BYTES:
+        raise HarnessError(
+            f"This network is over the size limit of {MAX_BYTES >> 20} MiB for a policy. Use smaller layers."
+        )
+    return content
 
 
 def save_policy(

@@ -1,9 +1,11 @@
 """What a policy has learnt from, and the guard that keeps the test games out of training."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -11,7 +13,7 @@ from harness.common import files
 from harness.common.errors import HarnessError
 from harness.common.schema import Model
 
-TEST_SPLIT = "test"
+_TEST_DATA, _TEST_PARTNER = re.compile(r"(?<![a-z])test(?![a-z])", re.I), re.compile(r"\bbc_test\b", re.I)
 
 
 class Provenance(Model):
@@ -28,7 +30,8 @@ class Provenance(Model):
 
     @property
     def saw_test(self) -> bool:
-        return self.held_out or TEST_SPLIT in self.data
+        """By the mark, or by a declaration however it is spelt."""
+        return self.held_out or any(map(_TEST_DATA.search, self.data)) or any(map(_TEST_PARTNER.search, self.partners))
 
     def including(self, sources: Iterable["Provenance"]) -> "Provenance":
         """This, with all that `sources` have seen."""
@@ -48,13 +51,21 @@ def held_out_digests() -> frozenset[str]:
     return frozenset(digest for layout in layouts.values() for digest in layout["clones"])
 
 
-_watchers: ContextVar[tuple[tuple[list[Provenance], bool], ...]] = ContextVar("watchers", default=())
+class Use(NamedTuple):
+    """A policy or a set of games that some code has loaded."""
+
+    name: str
+    provenance: Provenance
+    digest: str = ""
+
+
+_watchers: ContextVar[tuple[tuple[list[Use], bool], ...]] = ContextVar("watchers", default=())
 
 
 @contextmanager
-def watching(allow_held_out: bool) -> Iterator[list[Provenance]]:
+def watching(allow_held_out: bool) -> Iterator[list[Use]]:
     """Collect every policy and data set that the enclosed code loads, a plug-in's code too."""
-    touched: list[Provenance] = []
+    touched: list[Use] = []
     token = _watchers.set((*_watchers.get(), (touched, allow_held_out)))
     try:
         yield touched
@@ -62,12 +73,12 @@ def watching(allow_held_out: bool) -> Iterator[list[Provenance]]:
         _watchers.reset(token)
 
 
-def touch(name: str, provenance: Provenance) -> None:
-    """Tell whoever is watching that `name` is in use."""
+def touch(use: Use) -> None:
+    """Tell whoever is watching."""
     for touched, allow_held_out in _watchers.get():
-        if provenance.saw_test and not allow_held_out:
+        if use.provenance.saw_test and not allow_held_out:
             raise HarnessError(
-                f"{name} comes from the held-out test games, which are for final scores only. Train with "
+                f"{use.name} comes from the held-out test games, which are for final scores only. Train with "
                 "bc_train, or pass --allow-held-out, which marks the policy as unranked for good."
             )
-        touched.append(provenance)
+        touched.append(use)

@@ -56,7 +56,7 @@ def gif(plan: FloorPlan, states: States, rewards: Floats) -> bytes:
         append_images=images,
         duration=STEP_MILLISECONDS,
         loop=0,
-        optimize=False,
+        optimize=True,
     )
     return content.getvalue()
 

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from harness.evaluation import statistics
-from harness.evaluation.scores import Interval
+from harness.evaluation.scores import MEAN, Interval
 from harness.game.codes import EVENTS, HORIZON
 from harness.reports.methods import Methods, Trial
 from harness.training import results
 
 Record = dict[str, Any]
-MEAN = "mean"
 JOBS = {
     "potted": ("pot_onion", "pot_tomato"),
     "dishes": ("take_dish",),

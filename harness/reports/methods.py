@@ -8,7 +8,7 @@ import numpy as np
 from harness.common.errors import HarnessError
 from harness.evaluation.matches import Match
 from harness.training import results
-from harness.training.run_folder import Run, labels
+from harness.training.run_folder import Run, RunConfig, labels
 from harness.training.slices import Row
 
 
@@ -39,29 +39,32 @@ Methods = dict[str, dict[str, Trial]]
 def gather(runs: Sequence[Run]) -> Methods:
     _check_comparable(runs)
     methods: Methods = {}
-    for label, run in zip(labels(runs), runs, strict=True):
-        trials = {
-            layout: Trial(run.config.seeds, match, results.read_histories(run.folder, layout, run.config.seeds))
-            for layout, match in results.read_matches(run).items()
-        }
-        pool = methods.get(label, {})
-        # Runs that look alike and share a seed are not two samples: their code or their partner's differs.
-        if any(layout in pool and set(pool[layout].seeds) & set(trial.seeds) for layout, trial in trials.items()):
-            methods[f"{label} ({run.folder.name})"] = trials
-        else:
-            methods[label] = pool | {
-                layout: pool[layout].pooled_with(trial) if layout in pool else trial for layout, trial in trials.items()
-            }
+    pooled: dict[str, list[RunConfig]] = {}
+    for name, run in zip(labels(runs), runs, strict=True):
+        label = name + " (saw the test games)" * any(score.held_out for score in run.result.scores)
+        if not all(_are_samples_of_one_method(run.config, other) for other in pooled.get(label, ())):
+            label = f"{label} (run {len(pooled) + 1}: {run.folder.resolve().name})"
+        pooled.setdefault(label, []).append(run.config)
+        trials = methods.setdefault(label, {})
+        for layout, match in results.read_matches(run).items():
+            trial = Trial(run.config.seeds, match, results.read_histories(run.folder, layout, run.config.seeds))
+            trials[layout] = trials[layout].pooled_with(trial) if layout in trials else trial
     return methods
+
+
+def _are_samples_of_one_method(one: RunConfig, other: RunConfig) -> bool:
+    shared = one.layouts.keys() & other.layouts.keys()
+    alike = one.code == other.code and all(one.layouts[name] == other.layouts[name] for name in shared)
+    return alike and not (shared and set(one.seeds) & set(other.seeds))
 
 
 def _check_comparable(runs: Sequence[Run]) -> None:
     first_with: dict[object, tuple[object, Run]] = {}
     for run in runs:
-        facts: dict[object, object] = {"evaluation": (run.result.protocol, run.config.partner, run.config.seats)}
-        facts |= {
-            each.layout: (run.config.layouts[each.layout], each.episodes // each.seeds) for each in run.result.scores
-        }
+        facts: dict[object, object] = {"evaluation": (run.result.protocol, run.config.seats)}
+        for score in run.result.scores:
+            digests = run.config.layouts[score.layout]
+            facts[score.layout] = (digests.layout, digests.partner, score.episodes // score.seeds)
         for key, fact in facts.items():
             expected, other = first_with.setdefault(key, (fact, run))
             if fact != expected:

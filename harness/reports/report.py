@@ -11,6 +11,7 @@ from harness.browser.study_report import StudyReport, is_study, study_report
 from harness.common import files
 from harness.common.errors import HarnessError
 from harness.display.tables import Table, with_interval
+from harness.evaluation.scores import MEAN
 from harness.reports import analysis
 from harness.reports.analysis import Record
 from harness.reports.methods import Methods, gather
@@ -35,7 +36,7 @@ class Report:
         return [table for table in tables if table.rows]
 
     def _score_table(self) -> Table:
-        layouts = sorted(dict.fromkeys(each["layout"] for each in self.scores), key=lambda name: name == analysis.MEAN)
+        layouts = sorted(dict.fromkeys(each["layout"] for each in self.scores), key=lambda name: name == MEAN)
         rows = []
         for method in dict.fromkeys(each["method"] for each in self.scores):
             own = {each["layout"]: each for each in self.scores if each["method"] == method}
@@ -76,15 +77,17 @@ class Report:
         )
 
     def _steps_table(self) -> Table:
-        def thousands(steps: Record | None) -> str:
-            return _interval({key: value / 1000 for key, value in steps.items()}, 0) if steps else "never"
+        def thousands(record: Record) -> str:
+            if record["reached"] < 2:
+                return f"{record['steps']['mean'] / 1000:.0f}" if record["steps"] else "never"
+            return _interval({key: value / 1000 for key, value in record["steps"].items()}, 0)
 
         rows = [
             [
                 each["layout"],
                 each["method"],
                 f"{each['target']:g}",
-                thousands(each["steps"]),
+                thousands(each),
                 f"{each['reached']} of {each['seeds']}",
             ]
             for each in self.steps_to_reach

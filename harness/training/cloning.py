@@ -1,7 +1,7 @@
 """`clone`: fit human models to a split of the 2019 games, or to recorded games."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -95,6 +95,7 @@ def clone(
             {each: executor.submit(_fit, played, each) for each in range(seed, seed + seeds)} for played in by_layout
         ]
         checks = [executor.submit(_validate, played, seed) for played in by_layout]
+        wait([*checks, *(fit for each in fits for fit in each.values())])  # so that Ctrl-C leaves no half-made partner
         return Clones(folder, [_save(folder, *each) for each in zip(by_layout, fits, checks, strict=True)])
 
 

@@ -5,6 +5,7 @@ import logging
 import os
 import shutil
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -87,14 +88,12 @@ class Journal:
 
 
 def read_metrics(folder: Path) -> list[Row]:
-    try:
-        return [
-            json.loads(line) for line in files.read_text(folder / METRICS, 1024 * files.MEGABYTE).splitlines() if line
-        ]
-    except json.JSONDecodeError as error:
-        raise HarnessError(
-            f"{folder / METRICS} is damaged ({error}). Restore it, or train into a new --out."
-        ) from error
+    lines = files.read_text(folder / METRICS, 1024 * files.MEGABYTE).splitlines()
+    with suppress(ValueError):
+        rows = [json.loads(line) for line in lines if line]
+        if rows and all(isinstance(row, dict) and {"steps", "score"} <= row.keys() for row in rows):
+            return rows
+    raise HarnessError(f"{folder / METRICS} is damaged. Restore it, or train into a new --out.")
 
 
 def _write_events(stream: Any, rows: list[Row]) -> None:

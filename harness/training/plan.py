@@ -20,12 +20,12 @@ from harness.game.engine import Game
 from harness.game.layouts import CLASSIC
 from harness.policies.loading import load_policy
 from harness.policies.mixture import Mixture
-from harness.policies.provenance import watching
+from harness.policies.provenance import Provenance, touch, watching
 from harness.training import scheduler
 from harness.training.journal import Journal
 from harness.training.learner import Context
 from harness.training.request import Request
-from harness.training.run_folder import CONFIG, RESULT, Run, RunConfig
+from harness.training.run_folder import CONFIG, RESULT, Digests, Run, RunConfig
 from harness.training.slices import Job
 
 
@@ -37,7 +37,8 @@ class Plan:
         self.seeds = tuple(range(request.seed, request.seed + request.seeds))
         _check_device(request.device)
         games = [Game(layout) for layout in request.layouts]
-        self.partners = [load_policy(request.partner_name(request.partner), game) for game in games]
+        self.partners = [self._partner(request.partner, game) for game in games]
+        self._recipes: dict[str, str] = {}
         self.jobs = [job for game in games for job in self._jobs(game)]
         names = [game.layout.name for game in games]
         identity = files.digest(
@@ -57,7 +58,11 @@ class Plan:
             preset=request.preset,
             seats=self.seats,
             seeds=self.seeds,
-            layouts={layout.name: layout.digest for layout in request.layouts},
+            code=request.source.digest,
+            layouts={
+                name: Digests(layout=partner.game.layout.digest, training=self._recipes[name], partner=partner.digest)
+                for name, partner in zip(self._recipes, self.partners, strict=True)
+            },
             settings={job.context.game.layout.name: job.learner.model_dump(mode="json") for job in self.jobs},
         )
 
@@ -81,28 +86,29 @@ class Plan:
         files.write(self.folder / "result.md", result.table().markdown())
         files.write(self.folder / RESULT, files.to_json(result.model_dump()))
 
+    def _partner(self, name: str, game: Game) -> Mixture:
+        return load_policy(self.request.partner_name(name), game, trust_code=self.request.trust_code)
+
     def _jobs(self, game: Game) -> list[Job]:
-        request, learner = self.request, self.request.learner(game.layout)
+        request, learner, layout = self.request, self.request.learner(game.layout), game.layout
         with watching(request.allow_held_out):
-            partner = load_policy(request.partner_name(request.train_partner), game) if learner.needs_partner else None
-        identity: list[object] = [
-            request.source[1],
-            learner.model_dump(mode="json"),
-            game.layout.digest,
-            game.layout.stage_rewards,
-        ]
-        identity += [
-            partner and (partner.digest, partner.provenance.model_dump()),
-            self.seats,
-            request.device,
-        ]
+            for use in request.source.uses:
+                touch(use)
+            partner = self._partner(request.train_partner, game) if learner.needs_partner else None
+        recipe = self._recipes[layout.name] = files.digest(
+            [request.source.digest, learner.model_dump(mode="json"), self.seats, request.allow_held_out],
+            [layout.digest, layout.stage_rewards],
+            partner and [partner.digest, partner.provenance.model_dump()],
+        )
+        inherited = Provenance().including(use.provenance for use in request.source.uses)
         return [
             Job(
-                request.label,
-                learner,
-                Context(game, partner, seed, self.seats, request.device),
-                request.allow_held_out,
-                files.digest(identity, seed, request.allow_held_out),
+                method=request.label,
+                learner=learner,
+                context=Context(game, partner, seed, self.seats, request.device),
+                allow_held_out=request.allow_held_out,
+                digest=files.digest(recipe, seed, request.device),
+                inherited=inherited,
             )
             for seed in self.seeds
         ]

@@ -9,9 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import harness
+from harness.common import files
 from harness.common.errors import HarnessError, unknown, whole_number
 from harness.game.layouts import CLASSIC, Layout, load_layout
-from harness.policies import catalogue, names
+from harness.policies import code, names
 from harness.training.learner import Learner, Preset
 
 MAX_SEEDS = 1000
@@ -31,6 +33,7 @@ class Request:
     episodes: int | None = None
     device: str = "cpu"
     allow_held_out: bool = False
+    trust_code: bool = False
 
     def __post_init__(self) -> None:
         whole_number("seeds", self.seeds, 1, MAX_SEEDS)
@@ -48,20 +51,20 @@ class Request:
         return self.agent.rpartition(":")[2].lower()
 
     @cached_property
-    def source(self) -> tuple[type[Learner], str]:
-        """The agent's class, and a digest of its code."""
-        return learner_class(self.agent)
+    def source(self) -> code.Code:
+        return learner_code(self.agent)
 
     @cached_property
     def chosen_preset(self) -> Preset:
-        presets = self.source[0].presets
+        presets: Mapping[str, Preset] = self.source.target.presets
         if self.preset is not None and self.preset not in presets:
             raise unknown("preset", self.preset, presets)
         return presets[self.preset] if self.preset else Preset()
 
     def learner(self, layout: Layout) -> Learner:
         """The agent's defaults, under the preset, under the user's settings."""
-        kind, preset = self.source[0], self.chosen_preset
+        kind: type[Learner] = self.source.target
+        preset = self.chosen_preset
         if preset.by_layout is not None and layout.name not in preset.by_layout:
             raise HarnessError(f"The {self.preset} preset is for {', '.join(preset.by_layout)}, not {layout.name}.")
         offered = {**preset.settings, **(preset.by_layout or {}).get(layout.name, {})}
@@ -70,12 +73,18 @@ class Request:
 
     def partner_name(self, name: str) -> str:
         modifiers = self.chosen_preset.partner_modifiers
-        terms = (f"{term.source}{str(term).removeprefix(term.label)}{modifiers}" for term in names.parse(name))
+        terms = (
+            f"{names.as_text(term.source)}{str(term).removeprefix(term.label)}{modifiers}" for term in names.parse(name)
+        )
         return "+".join(terms) if modifiers else name
 
     def command(self) -> str:
         """The command that repeats this, with files named without their folders."""
-        layouts = ["all"] if self.layouts == [*map(load_layout, CLASSIC)] else [each.name for each in self.layouts]
+        layouts = (
+            ["all"]
+            if self.layouts == [*map(load_layout, CLASSIC)]
+            else [each.file or each.name for each in self.layouts]
+        )
         options = [("agent", Path(self.agent).name), ("partner", names.label(self.partner))]
         options += [("train-partner", names.label(self.train_partner))] * (self.train_partner != "bc_train")
         options += [("layout", name) for name in layouts]
@@ -86,13 +95,17 @@ class Request:
         return shlex.join(["harness", "run", *words, *["--allow-held-out"] * self.allow_held_out])
 
 
-def learner_class(agent: str) -> tuple[type[Learner], str]:
-    found, digest = catalogue.resolve("agent", agent)
-    if not (isinstance(found, type) and issubclass(found, Learner)) or found.__abstractmethods__:
+def learner_code(agent: str) -> code.Code:
+    """The agent's class, with a digest that also covers the learners that it builds on."""
+    found = code.resolve("agent", agent)
+    if not (isinstance(found.target, type) and issubclass(found.target, Learner)) or found.target.__abstractmethods__:
         raise HarnessError(
             f"The agent {agent} must subclass harness_agents.ppo.PPO, or harness.Learner with a start method."
         )
-    return found, digest
+    bases = {base.__module__ for base in found.target.__mro__[1:] if issubclass(base, Learner) and base is not Learner}
+    return found._replace(
+        digest=files.digest(found.digest, sorted(set(map(code.package_digest, bases))), harness.__version__)
+    )
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
@@ -104,7 +117,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
             raise HarnessError(f"--set takes key=value, as in discount=0.99, not {assignment!r}.")
         try:
             settings[key] = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
+        except (ValueError, RecursionError):
             settings[key] = text
     return settings
 

@@ -16,6 +16,13 @@ from harness.training.request import setting_text
 CONFIG, RESULT, EPISODES, EVENTS = "config.json", "result.json", "episodes.csv", "events.csv"
 
 
+class Digests(Model):
+    layout: str
+    training: str
+    """Of all but the seed that went into a policy: two runs that share it are samples of one method."""
+    partner: str
+
+
 class RunConfig(Model):
     format: int = 1
     version: str
@@ -26,8 +33,9 @@ class RunConfig(Model):
     preset: str | None
     seats: tuple[int, ...]
     seeds: tuple[int, ...]
-    layouts: dict[str, str]
-    """Each layout's digest."""
+    code: str
+    """A digest of the agent's source."""
+    layouts: dict[str, Digests]
     settings: dict[str, dict[str, Any]]
     """Every setting of the learner, for each layout."""
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from harness.common import files
 from harness.common.errors import HarnessError
 from harness.game.layouts import LayoutLike, load_layouts
+from harness.policies import names
 from harness.training.request import Request, normal_keys
 from harness.training.run_folder import Run
 
@@ -32,6 +33,7 @@ def run(
     out: files.PathLike = "runs",
     workers: int | None = None,
     allow_held_out: bool = False,
+    trust_code: bool = False,
     progress: "Watcher | None" = None,
 ) -> Run:
     """Train `agent` with `train_partner`, save it under `out`, and evaluate it with `partner`.
@@ -43,8 +45,8 @@ def run(
     request = Request(
         agent=os.fspath(agent),
         layouts=load_layouts(layout),
-        partner=os.fspath(partner),
-        train_partner=os.fspath(train_partner),
+        partner=names.as_text(partner),
+        train_partner=names.as_text(train_partner),
         seed=seed,
         seeds=seeds,
         preset=preset,
@@ -52,6 +54,7 @@ def run(
         episodes=episodes,
         device=device,
         allow_held_out=allow_held_out,
+        trust_code=trust_code,
     )
     # Imported once the request is known to be good, so that a typo is reported at once.
     from harness.training.plan import Plan, carry_out

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 
-from harness.common.errors import HarnessError, one_line
+from harness.common.errors import HarnessError
 from harness.common.executors import Executor
 from harness.training.journal import Journal
 from harness.training.slices import Checkpoint, Slice, advance
@@ -51,21 +51,14 @@ def train(journals: Sequence[Journal], executor: Executor, watcher: Watcher | No
             submit(journal, checkpoints.pop(journal))
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             journal = running.pop(future)
-            if error := future.exception():
-                failures[journal] = _explained(error)
+            try:
+                done = future.result()
+            except HarnessError as error:
+                failures[journal] = error
                 continue
-            done = future.result()
             journal.add(done)
             report(sum(row["score"] for row in done.rows) / len(done.rows))
             if isinstance(done.outcome, Checkpoint):
                 checkpoints[journal] = done.outcome
                 waiting.appendleft(journal)
     return failures
-
-
-def _explained(error: BaseException) -> HarnessError:
-    if isinstance(error, HarnessError):
-        return error
-    return HarnessError(
-        f"A worker was lost ({one_line(error)}). Repeat the command to resume, perhaps with fewer --workers."
-    )

@@ -6,7 +6,7 @@ So a slice can run anywhere, a lost worker costs one slice, and every run exerci
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -31,6 +31,8 @@ class Job:
     allow_held_out: bool
     digest: str
     """Jobs with equal digests make equal policies."""
+    inherited: Provenance = field(default_factory=Provenance)
+    """What the learner's code loaded when it was imported."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,11 @@ class Slice:
 
 def advance(job: Job, checkpoint: Checkpoint | None, seconds: float) -> Slice:
     context, rows = job.context, []
-    provenance = checkpoint.provenance if checkpoint else Provenance(method=job.method, seed=context.seed)
+    provenance = (
+        checkpoint.provenance
+        if checkpoint
+        else Provenance(method=job.method, seed=context.seed).including([job.inherited])
+    )
     with blaming(f"The agent {job.method}"), watching(job.allow_held_out) as touched:
         if context.partner:
             announce(context.partner)
@@ -57,14 +63,20 @@ def advance(job: Job, checkpoint: Checkpoint | None, seconds: float) -> Slice:
         with single_threaded():
             if checkpoint:
                 trainer.restore(checkpoint.arrays)
+            else:
+                policy_file.encode(trainer.network(), context.game, provenance)  # fail now if it could not be saved
             deadline, arrays = time.monotonic() + seconds, None
             while arrays is None and provenance.steps < job.learner.steps:
                 rows.append(_epoch(trainer, provenance.steps))
                 provenance = provenance.model_copy(update={"steps": int(rows[-1]["steps"])})
                 if time.monotonic() >= deadline and provenance.steps < job.learner.steps:
                     arrays = trainer.checkpoint()
-        provenance = provenance.including(touched)
+        provenance = provenance.including(use.provenance for use in touched)
         if arrays is None:
+            population = (
+                {each.digest: each.provenance.steps for each in context.partner.members} if context.partner else {}
+            )
+            provenance = provenance.model_copy(update={"steps": provenance.steps + sum(population.values())})
             return Slice(rows, policy_file.encode(trainer.network(), context.game, provenance))
         return Slice(rows, Checkpoint({name: np.array(value, order="C") for name, value in arrays.items()}, provenance))
 

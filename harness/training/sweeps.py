@@ -14,7 +14,7 @@ from harness.common.errors import HarnessError, unknown
 from harness.common.schema import Model
 from harness.game.layouts import load_layouts
 from harness.policies import catalogue, names
-from harness.training.request import Request, learner_class, normal_keys
+from harness.training.request import Request, learner_code, normal_keys
 from harness.training.run_folder import Run
 
 if TYPE_CHECKING:
@@ -49,6 +49,8 @@ class SweepFile(Model):
     def combinations(self) -> Iterator[tuple[str, dict[str, Any]]]:
         grid = normal_keys(self.grid)
         for variant, *values in itertools.product(map(normal_keys, self.variants or [{}]), *grid.values()):
+            for key in grid.keys() & {*variant, *normal_keys(self.settings)}:
+                raise HarnessError(f"{key} is in the grid, which would override its other value. Give it once.")
             settings = normal_keys(self.settings) | variant | dict(zip(grid, values, strict=True))
             agents = _listed(settings.pop("agents", self.agents))
             for agent in agents if isinstance(agents, list) else [agents]:
@@ -112,7 +114,7 @@ def _requests(described: SweepFile, device: str, allow_held_out: bool, trust_cod
     if runs > MAX_RUNS or runs * len(layouts) * described.seeds > MAX_POLICIES:
         raise HarnessError(f"a sweep is limited to {MAX_RUNS} runs and {MAX_POLICIES:,} policies. Split it.")
     # A setting applies to the agents that have it, so that one sweep can vary bcd's lambdas beside ppo.
-    fields = {agent: learner_class(agent)[0].model_fields for agent in described.agents}
+    fields = {agent: learner_code(agent).target.model_fields for agent in described.agents}
     known = {key for each in fields.values() for key in each}
     for key in {key for _, settings in described.combinations() for key in settings} - known:
         raise unknown("setting", key, known)
@@ -124,6 +126,7 @@ def _requests(described: SweepFile, device: str, allow_held_out: bool, trust_cod
             settings={key: value for key, value in settings.items() if key in fields[agent]},
             device=device,
             allow_held_out=allow_held_out,
+            trust_code=trust_code,
             **shared,
         )
         for agent, settings in described.combinations()

@@ -43,7 +43,7 @@ def test_means_intervals_and_differences_are_over_those_who_finished():
     add_participant(2, (1, 0), [(60, 2), (120, 6)])
     add_participant(3, (0, 1), [(140, 7), (40, 2)])
     add_participant(4, (1, 0), [(500, 1)])
-    report = study_report(FOLDER, "out")
+    report = harness.report(FOLDER, out="out")
     found = report.to_dict()
     assert (found["started"], found["finished"], found["missed_ticks"]) == (4, 3, 6)
     # Student's t with two degrees of freedom is 4.3027, and both standard errors are 20 / sqrt(3).
