@@ -40,7 +40,9 @@ def timed(command, remark="", **options):
 
 
 def envs():
-    jaxmarl = whole_process.peer(arguments.jaxmarl, "peer_jaxmarl.py")
+    # Its speed varies by a third from process to process, so it gets the best of three.
+    tries = [whole_process.peer(arguments.jaxmarl, "peer_jaxmarl.py") for _ in range(3)]
+    jaxmarl = {count: max(each[count] for each in tries) for count in tries[0]}
     for count in (1024, 64):
         compared(
             f"`vector_env`, {count:,} envs, `grid`",
@@ -84,7 +86,8 @@ def training():
 
 
 def commands():
-    print("\n| Command | Seconds | Peak MB |\n|---|--:|--:|")
+    print("| Command | Seconds | Peak MB |\n|---|--:|--:|")
+    whole_process.harness("run --steps 6400 --partner scripted --episodes 10")  # fills Numba's cache
     for command in ("--help", "list partners", "list layouts", "leaderboard"):
         timed(command, repeats=9)
     timed("eval bc_train --partner bc_test", repeats=3)
@@ -100,7 +103,13 @@ def commands():
     print(f"JaxMARL's IPPO to 200, as stated: {JAXMARL_IPPO_SECONDS} s.")
 
 
-print("| Path | Steps/s | Peer | Its steps/s | Ratio |\n|---|--:|---|--:|--:|")
-for group in (envs, evaluation, training, commands):
-    if group.__name__ in arguments.only or not arguments.only:
-        group()
+groups = [
+    each for each in (commands, envs, evaluation, training) if each.__name__ in arguments.only or not arguments.only
+]
+# Commands go first, while this process is small: a child's peak memory starts at its parent's.
+if commands in groups:
+    groups.pop(0)()
+if groups:
+    print("\n| Path | Steps/s | Peer | Its steps/s | Ratio |\n|---|--:|---|--:|--:|")
+for group in groups:
+    group()

@@ -106,8 +106,10 @@ class Mixture(Policy):
         if len(memory) == 1:
             return self._step_sorted([(int(memory[0, 0]), 1)], observation, last_actions, memory.copy())
         chosen = self.chosen(memory)
-        order = chosen.argsort(kind="stable")
         counts = list(enumerate(np.bincount(chosen).tolist()))
+        if (chosen[:-1] <= chosen[1:]).all():  # as in an evaluation
+            return self._step_sorted(counts, observation, last_actions, memory.copy())
+        order = chosen.argsort(kind="stable")
         probabilities, memory = self._step_sorted(
             counts, observation.take(order, 0), last_actions.take(order, 0), memory.take(order, 0)
         )
