@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from harness.cli import app
+from harness.cli import app, output
 from harness.common.files import to_csv
 from harness.display.tables import Table
 
@@ -104,3 +104,10 @@ def test_text_stays_text():
     assert table.markdown().splitlines()[::2] == ["| a_b |", r"| \<b\>\|\[x\](y) \$1 \\input  \[31m |"]
     assert r"\$1 \textbackslash{}input" in table.latex()
     assert to_csv(["name"], [["=1+1"], [-2]]) == "name\n'=1+1\n-2\n"
+
+
+def test_a_wide_table_is_shown_in_parts_and_no_cell_is_broken(capsys, monkeypatch):
+    monkeypatch.setattr(output, "_UNLIMITED", 40)
+    output.print_table(Table(["name", *"abcdef"], [["mine", *(f"{n}00.0 ± 1.0" for n in range(1, 7))]]))
+    rows = [line for line in capsys.readouterr().out.splitlines() if line.startswith("mine")]
+    assert [row.count("00.0 ± 1.0") for row in rows] == [2, 2, 2]

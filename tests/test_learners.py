@@ -80,7 +80,7 @@ def test_a_batch_is_paid_as_each_step_alone_and_the_game_is_untouched(experience
     before = [
         each.copy() for each in (rollout.states, experience.states, experience.next_states, rollout.partner.memory)
     ]
-    terms = bcd.BCD(lambda_h=1).terms(experience, {}) | Causal(lambda_c=1).terms(experience, {})
+    terms = bcd.BCD(lambda_a=1, lambda_h=1).terms(experience, {}) | Causal(lambda_c=1).terms(experience, {})
     assert all(
         map(
             np.array_equal,

@@ -66,7 +66,9 @@ class _Reader:
 
     def __init__(self, path: Path, board: files.PathLike | None, trust_code: bool) -> None:
         self._path, self._trust_code = path, trust_code
-        self._board = Path(board or names.DEFAULT_BOARD).resolve()
+        names.check((), board)
+        folder = Path(board or names.DEFAULT_BOARD).resolve()
+        self._board = folder if folder.is_dir() else None
 
     def study(self, given: Design) -> Study:
         with self._beside_the_file():

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from harness.common import files
 from harness.display.tables import Table, printable
@@ -31,24 +31,43 @@ def print_table(table: Table, shades: Sequence[Sequence[float]] | None = None) -
     from rich.table import Table as RichTable
     from rich.text import Text
 
-    shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, padding=(0, 1, 0, 0))
-    for index, heading in enumerate(table.header):
-        shown.add_column(
-            Text(printable(heading)),
-            justify="left" if index < table.text_columns else "right",
-            overflow="fold",
-        )
-    top = max(map(max, shades)) or 1 if shades else 1
-    for number, row in enumerate(table.rows):
-        styles = (
-            [""] * table.text_columns + [_shade(value / top) for value in shades[number]] if shades else [""] * len(row)
-        )
-        shown.add_row(*(Text(printable(cell), style) for cell, style in zip(row, styles, strict=True)))
-    console = _console()
-    for part in (Text(printable(table.title), "bold"), shown, Text(printable(table.note), "dim")):
-        if part:
-            console.print(part)
+    console, top = _console(), max(map(max, shades)) or 1 if shades else 1
+
+    def cell(row: int, column: int) -> Text:
+        score = column - table.text_columns
+        style = _shade(shades[row][score] / top) if shades and score >= 0 else ""
+        return Text(printable(table.rows[row][column]), style)
+
+    if table.title:
+        console.print(Text(printable(table.title), "bold"))
+    for columns in _column_groups(table, console.width):
+        shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+        for column in columns:
+            side: Literal["left", "right"] = "left" if column < table.text_columns else "right"
+            shown.add_column(
+                Text(printable(table.header[column])), justify=side, overflow="fold", no_wrap=side == "right"
+            )
+        for row in range(len(table.rows)):
+            shown.add_row(*(cell(row, column) for column in columns))
+        console.print(shown)
+    if table.note:
+        console.print(Text(printable(table.note), "dim"))
     console.print()
+
+
+def _column_groups(table: Table, width: int) -> list[list[int]]:
+    """A table too wide for the terminal is shown in parts, each with the names again."""
+    widths = [max(map(len, column)) + 2 for column in zip(table.header, *table.rows, strict=True)]
+    names = list(range(table.text_columns))
+    room, groups = max(width - sum(widths[: len(names)]), width // 2), [names.copy()]
+    for column in range(len(names), len(widths)):
+        if (
+            len(groups[-1]) > len(names)
+            and sum(widths[each] for each in groups[-1][len(names) :]) + widths[column] > room
+        ):
+            groups.append(names.copy())
+        groups[-1].append(column)
+    return groups
 
 
 def say(message: str) -> None:

@@ -21,18 +21,22 @@ class _Describer:
         self._recent: deque[tuple[float, int]] = deque(maxlen=20)
 
     def __call__(self, progress: "Progress") -> str:
-        parts = [f"{progress.steps:,} of {progress.total_steps:,} steps"]
+        parts = [f"{_short(progress.steps)} of {_short(progress.total_steps)} steps"]
         if progress.score is not None:
             self._recent.append((time.monotonic(), progress.steps))
             (then, before), (now, _) = self._recent[0], self._recent[-1]
             if now > then and progress.steps > before:
                 rate = (progress.steps - before) / (now - then)
                 left = timedelta(seconds=round((progress.total_steps - progress.steps) / rate))
-                parts += [f"{rate:,.0f} steps/s", f"{left} left"]
+                parts += [f"{_short(rate)}/s", f"{left} left"]
             parts.append(f"score {progress.score:.0f}")
         if progress.total > 1:
             parts.append(f"{progress.finished} of {progress.total} policies")
         return ", ".join(parts)
+
+
+def _short(count: float) -> str:
+    return f"{count / 1e6:,.1f}M" if count >= 1e6 else f"{count / 1e3:.0f}k" if count >= 1e4 else f"{count:.0f}"
 
 
 @contextmanager
@@ -55,7 +59,7 @@ def show_progress() -> Iterator["Watcher"]:
     from rich.progress import BarColumn, SpinnerColumn, TextColumn
     from rich.progress import Progress as Bar
 
-    columns = (SpinnerColumn(), BarColumn(12), TextColumn("{task.description}"))
+    columns = (SpinnerColumn(), BarColumn(None), TextColumn("{task.description}"))
     with Bar(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5) as bar:
         task = bar.add_task("starting", total=None)
 

@@ -6,7 +6,7 @@ from harness.game import snapshots
 from harness.game.codes import IDLE, SOUP, ingredients
 from harness.game.floor_plan import FloorPlan
 
-LEGEND = "1 2 players, ^v>< facing; o onion, t tomato, d dish, s soup; a pot shows its ticks left, ! when ready"
+LEGEND = "^v>< facing; o onion, t tomato, d dish, s soup; a pot shows ticks left, or !"
 _CELL_WIDTH = 7
 
 
