@@ -40,7 +40,7 @@ def timed(command, remark="", **options):
 
 
 def envs():
-    # Its speed varies by a third from process to process, so it gets the best of three.
+    # Its speed varies a lot from process to process, so it gets the best of three.
     tries = [whole_process.peer(arguments.jaxmarl, "peer_jaxmarl.py") for _ in range(3)]
     jaxmarl = {count: max(each[count] for each in tries) for count in tries[0]}
     for count in (1024, 64):

@@ -95,7 +95,11 @@ def _publish(staged: Path, root: Path) -> Entry:
     with FileLock(root / ".lock"), tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as draft:
         _check_name(staged.name, root)
         Path(shutil.copytree(staged, Path(draft, staged.name))).rename(target)
-        leaderboard(root)
+        try:
+            leaderboard(root)
+        except BaseException:
+            shutil.rmtree(target)
+            raise
     return Entry.read(target)
 
 
