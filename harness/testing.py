@@ -1,7 +1,9 @@
 """Checkers for plug-ins. Each raises `CheckError` with the first fault that it finds."""
 
 import os
+import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -14,9 +16,10 @@ from harness.game.engine import Game
 from harness.game.layouts import LayoutLike
 from harness.policies.loading import PolicyLike, load_policy
 from harness.policies.mixture import Mixture
+from harness.training.journal import Journal
 from harness.training.learner import Context, Learner
 from harness.training.request import learner_code
-from harness.training.slices import Checkpoint, Job, advance
+from harness.training.slices import Checkpoint, Job, Slice, advance
 
 _EPISODES, _STEPS = 8, 100
 
@@ -39,27 +42,25 @@ def check_learner(
 ) -> list[dict[str, float]]:
     """A learner or a reward module trains, repeats itself for a seed, and resumes exactly. Returns its metrics.
 
-    It trains three times for 20,000 steps, unless `settings` say otherwise.
+    It trains three times for 20,000 steps, unless `settings` say otherwise. So does each member of its
+    population, for its own steps.
     """
     try:
         kind = agent if isinstance(agent, type) else learner_code(os.fspath(agent)).target
         learner, game = kind.parse({"steps": 20_000} | settings, kind.__name__), Game(layout)
-        partner = load_policy("bc_train", game) if learner.needs_partner else None
-        job = Job(kind.__name__, learner, Context(game, partner), False, "")
-        _check_pickles(job, kind.__name__)
-        whole, again = (advance(job, None, float("inf")) for _ in range(2))
-        _require(
-            whole == again,
-            f"{kind.__name__} trains differently each time. Draw random numbers from context.seed.",
-        )
-        outcome = advance(job, None, 0).outcome
-        while isinstance(outcome, Checkpoint):
-            outcome = advance(job, outcome, 0).outcome
+
+        def job(each: Learner, seed: int, in_population: bool) -> Job:
+            partner = load_policy("bc_train", game) if each.needs_partner else None
+            return Job(kind.__name__, each, Context(game, partner, seed), False, "", in_population=in_population)
+
+        with tempfile.TemporaryDirectory() as scratch:
+            population = [Journal(Path(scratch), job(each, seed, True)) for seed, each in learner.population().items()]
+            for member in population:
+                member.resume()
+                member.add(_check_job(member.job))
+            return _check_job(Journal(Path(scratch), job(learner, 0, False), population).job_with_population()).rows
     except HarnessError as error:
         raise CheckError(str(error)) from error
-    advice = "Keep what lasts from epoch to epoch in the reward's `state` or the trainer's checkpoint."
-    _require(outcome == whole.outcome, f"{kind.__name__} ends with another policy when it is resumed. {advice}")
-    return whole.rows
 
 
 def check_reward(
@@ -72,6 +73,18 @@ def check_reward(
         bool(own - {"return/stage", "return/extrinsic"}),
         "The reward module's terms are missing or always zero.",
     )
+
+
+def _check_job(job: Job) -> Slice:
+    _check_pickles(job, job.method)
+    whole, again = (advance(job, None, float("inf")) for _ in range(2))
+    _require(whole == again, f"{job.method} trains differently each time. Draw random numbers from context.seed.")
+    outcome = advance(job, None, 0).outcome
+    while isinstance(outcome, Checkpoint):
+        outcome = advance(job, outcome, 0).outcome
+    advice = "Keep what lasts from epoch to epoch in the reward's `state` or the trainer's checkpoint."
+    _require(outcome == whole.outcome, f"{job.method} ends with another policy when it is resumed. {advice}")
+    return whole
 
 
 def _check_step(policy: Mixture, rollout: Rollout) -> None:

@@ -14,7 +14,7 @@ import harness
 from harness.game.codes import EVENTS
 from harness.game.layouts import layout_names
 
-OBSERVATIONS = ("features", "features_blind", "grid")
+OBSERVATIONS = ("features", "features_blind", "census", "grid")
 AGENTS = ("player_0", "player_1")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -64,7 +64,7 @@ def test_fixed_weights_ignore_returns_and_the_cutoff():
 def experience():
     agent, partner = harness.load_policy("bc_fold_a@clone=0@raw"), harness.load_policy("bc_train@noisy")
     rollout = harness.Rollout(agent.game, agent, partner, np.arange(6) % 2, 0)
-    return collect(rollout, 40, agent.game.start), rollout
+    return collect(rollout, 40, restart=None), rollout
 
 
 def alone(experience, row, policy, seat, actions=None):
@@ -131,7 +131,10 @@ def test_returns_stay_within_each_env_and_episode(target):
     trainer = settings.model_copy(update={"human_starts": 0}).start(harness.Context(game, policy))
     update = trainer.update
     update.critic.network.flat.data[:], update.critic.network.flat.data[-1] = 0, 8  # every value is 8
-    buffer = update._buffer(collect(trainer.rollout, 4, game.start), np.float32([1, 10, 2, 20, 4, 40, 8, 80]))
+    buffer = update._buffer(
+        collect(trainer.rollout, 4, lambda rows: trainer.rollout.restart(rows, game.start(len(rows)))),
+        np.float32([1, 10, 2, 20, 4, 40, 8, 80]),
+    )
     batch, indices = buffer.sample(0)
     found = update.algorithm._preprocess_batch(batch, buffer, indices).returns
     assert found.tolist() == pytest.approx([3, 4, 4, 8 + 4, 30, 40, 40, 80 + 4])

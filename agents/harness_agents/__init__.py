@@ -2,24 +2,16 @@
 
 from harness import Item
 
-CATALOGUE = (
-    Item("agent", "ppo", "PPO on the team's sparse reward and fading stage rewards.", "harness_agents.ppo:PPO"),
-    Item(
-        "agent",
-        "causal",
-        "PPO paid for influence on its partner (Jaques et al. 2019).",
-        "harness_agents.causal:Causal",
-    ),
-    Item(
-        "agent",
-        "bcd",
-        "PPO with the behaviour- and context-driven reward (Hao et al. 2024).",
-        "harness_agents.bcd:BCD",
-    ),
-    Item(
-        "agent",
-        "sp",
-        "Self-play: PPO with itself as the partner, and no human data.",
-        "harness_agents.sp:SelfPlay",
-    ),
+CATALOGUE = tuple(
+    Item("agent", name, description, f"harness_agents.{name}:{learner}")
+    for name, learner, description in (
+        ("crowd", "Crowd", "PPO with a crowd of different clones and unhelpful partners, seeing every counter."),
+        ("ppo", "PPO", "PPO on the team's sparse reward and fading stage rewards."),
+        ("causal", "Causal", "PPO paid for influence on its partner (Jaques et al. 2019)."),
+        ("bcd", "BCD", "PPO with the behaviour- and context-driven reward (Hao et al. 2024)."),
+        ("sp", "SelfPlay", "Self-play: PPO with itself as the partner, and no human data."),
+        ("fcp", "FCP", "Fictitious co-play, with snapshots of a self-play population (Strouse et al. 2021)."),
+        ("mep", "MEP", "Maximum entropy population-based training (Zhao et al. 2023)."),
+        ("e3t", "E3T", "Play with a noisy, lagging copy, whose next action it predicts (Yan et al. 2023)."),
+    )
 )

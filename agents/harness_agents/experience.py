@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from harness import Game, Rollout
+from harness import Game, Network, Rollout
 from harness.common.arrays import Array, Floats, Ints, States
 from harness.episodes.rollout import by_seat, joint_actions
 from harness.game.codes import CLOCK, STAY
@@ -28,6 +28,8 @@ class Experience:
     observations: Array
     probabilities: Floats
     actions: Ints
+    memories: Floats
+    """The agent's, after the step. They have no columns unless it has a window."""
     partner_actions: Ints
     partner_members: Ints
     """Which member of `partner` was playing."""
@@ -37,6 +39,11 @@ class Experience:
     events: Array
     """[n, 2]: what the agent and the partner did, as indices into `harness.game.codes.EVENTS`."""
 
+    @property
+    def both_actions(self) -> Ints:
+        """[n, 2]: the agent's and the partner's."""
+        return np.column_stack([self.actions, self.partner_actions])
+
     def counterfactual(self, *, agent_stays: bool = False, partner_stays: bool = False) -> States:
         """The next states, had one player stayed while the other did what it really did."""
         stay, states = np.full_like(self.actions, STAY), self.states.copy()
@@ -45,32 +52,34 @@ class Experience:
         return states
 
     def agent_probabilities(self, states: States) -> Floats:
-        """What the policy that collected this would do in other `states`, one for each row."""
-        return self._probabilities(self.agent, states, self.seats, np.zeros_like(self.seats))
+        """What the policy that collected this would do if the next states were `states`, one for each row."""
+        observations = self.game.observe(self.agent.observation, states, self.seats)
+        return self.agent.step(observations, self.both_actions, self.memories)[0]
+
+    def probabilities_of(self, other: Network) -> Floats:
+        """What another network of the agent's shape would have done in its place."""
+        return other.act(other.read(self.memories) if other.architecture.window else self.observations)
 
     def partner_probabilities(self, states: States) -> Floats:
-        """The same for each row's partner: with a new memory, no modifiers and no unstuck rule."""
+        """What each row's partner would do in `states`: with a new memory, no modifiers and no unstuck rule."""
         members = [replace(member, policy=unwrapped(member.policy)) for member in self.partner.members]
         plain = Mixture(self.game, self.partner.name, members)
-        return self._probabilities(plain, states, 1 - self.seats, self.partner_members)
-
-    def _probabilities(self, policy: Mixture, states: States, seats: Ints, members: Ints) -> Floats:
-        observations = self.game.observe(policy.observation, states, seats)
-        return policy.step(observations, np.full((len(states), 2), STAY), policy.memory_for(members))[0]
+        observations = self.game.observe(plain.observation, states, 1 - self.seats)
+        return plain.step(observations, np.full((len(states), 2), STAY), plain.memory_for(self.partner_members))[0]
 
 
-def collect(rollout: Rollout, steps: int, new_starts: Callable[[int], States]) -> Experience:
-    """Play `steps` steps in every env. An env that reaches the horizon goes on from `new_starts`."""
+def collect(rollout: Rollout, steps: int, restart: Callable[[Ints], None]) -> Experience:
+    """Play `steps` steps in every env. `restart` is given the envs that have reached the horizon."""
     rows = []
     for _ in range(steps):
-        states, members = rollout.states.copy(), rollout.partner.policy.chosen(rollout.partner.memory)
+        before = rollout.seats.copy(), rollout.states.copy()
+        members = rollout.partner.policy.chosen(rollout.partner.memory)
         agent, partner, outcome = rollout.step()
-        rows.append((states, rollout.states.copy(), *agent, partner.actions, members, *outcome))
+        rows.append((*before, rollout.states.copy(), *agent, rollout.agent.memory, partner.actions, members, *outcome))
         finished = np.flatnonzero(rollout.states[:, CLOCK] >= rollout.game.horizon)
         if len(finished):
-            rollout.restart(finished, new_starts(len(finished)))
-    *columns, stage, events = map(np.concatenate, zip(*rows, strict=True))
-    seats = np.tile(rollout.seats, steps)
+            restart(finished)
+    seats, *columns, stage, events = map(np.concatenate, zip(*rows, strict=True))
     return Experience(
         *(rollout.game, rollout.agent.policy, rollout.partner.policy, len(rollout.seats), seats),
         *(*columns, stage[:, 0] + stage[:, 1], by_seat(events, seats)),

@@ -1,6 +1,7 @@
 """`ppo`, and the settings that every learner here shares.
 
-A learner is this PPO, a reward (`terms` and `weights`) and a source of partners (`self_play_share`).
+A learner is this PPO, a reward (`terms` and `weights`) and a source of partners
+(`population`, `partners`, `itself` and `self_play_share`).
 """
 
 from collections.abc import Mapping, Sequence
@@ -8,13 +9,15 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from harness import Context, Learner, Trainer
+from harness import Architecture, Context, Learner, Network, Policy, Trainer
 from harness.common.arrays import Array, Floats
 from harness.policies.network import Hidden, Observation
+from harness.policies.window import MAX_STEPS
 from harness.training.learner import Preset
 from harness_agents.presets import PRESETS
 
 if TYPE_CHECKING:
+    from harness.policies.mixture import Member
     from harness_agents.experience import Experience
 
 Returns = Mapping[str, float]
@@ -27,6 +30,12 @@ class PPO(Learner):
     network: Literal["mlp", "conv"] = "mlp"
     hidden: Hidden = (64, 64)
     activation: Literal["relu", "tanh"] = "relu"
+    window: int = Field(0, ge=0, le=MAX_STEPS)
+    """How many past steps it remembers."""
+    window_observations: bool = True
+    """Whether it remembers what it saw in them, or only both players' actions."""
+    predictor: Hidden | None = None
+    """The layers of a side network that learns the partner's next action from the window."""
     standardise: bool = True
     """Centre and scale an MLP's inputs, by their spread over random states."""
     mixed_precision: bool = True
@@ -56,14 +65,17 @@ class PPO(Learner):
     reward_scale: float = Field(0.3, gt=0, le=1000)
 
     fade_steps: int | None = Field(None, ge=0)
-    """When the stage rewards have faded to nothing. By default, at 60% of `steps`."""
+    """When the stage rewards have faded to nothing. By default, at `usual_fade` of `steps`."""
     warm_up: float = Field(0.15, ge=0, le=1)
     """Play with itself for this share of `steps`, then shift to the partner over as many again."""
+    focus: float = Field(0, ge=0, le=10)
+    """Draw a partner and a seat in proportion to rank ** focus, where the pair that scores least ranks highest."""
     human_starts: float = Field(0.8, ge=0, le=1)
     """The share of episodes that start from a state of the games that the partner was cloned from."""
     random_starts: float = Field(0.3, ge=0, le=1)
     """The share that start from a random state instead. It comes first: `human_starts` shares the rest."""
 
+    usual_fade: ClassVar[float] = 0.6
     presets: ClassVar[Mapping[str, Preset]] = PRESETS
 
     def terms(self, experience: "Experience", state: dict[str, Array]) -> Mapping[str, Floats]:
@@ -80,9 +92,22 @@ class PPO(Learner):
         """
         return {}
 
+    def partners(self, context: Context) -> Sequence["Member"]:
+        """Whom it trains with besides itself, each with a weight."""
+        return [member for mixture in context.company for member in mixture.members]
+
+    def itself(self, network: Network, context: Context, state: dict[str, Array]) -> Policy:
+        """Who takes the other seat in self-play. It is asked before each epoch."""
+        return network
+
     def self_play_share(self, progress: float) -> float:
         """The share of new episodes in which the partner is the agent itself."""
         return min(1.0, max(0.0, 2 - progress / self.warm_up)) if self.warm_up else 0.0
+
+    def stage_share(self, steps: int) -> float:
+        """What is left of the stage rewards after so many steps."""
+        fade_steps = self.usual_fade * self.steps if self.fade_steps is None else self.fade_steps
+        return max(0.0, 1 - steps / fade_steps) if fade_steps else 0.0
 
     def start(self, context: Context) -> Trainer:
         from harness_agents.trainer import PPOTrainer
@@ -90,11 +115,19 @@ class PPO(Learner):
         return PPOTrainer(self, context)
 
     @property
+    def architecture(self) -> Architecture:
+        window = {"steps": self.window, "observations": self.window_observations} if self.window else None
+        shape = self.model_dump(include={"hidden", "activation", "predictor"})
+        return Architecture.parse({"kind": self.network, "window": window, **shape}, "the network")
+
+    @property
     def epoch_steps(self) -> int:
         return self.envs * self.rollout_steps
 
     @model_validator(mode="after")
-    def _epoch_fits_in_memory(self) -> Self:
+    def _settings_fit_together(self) -> Self:
+        if self.architecture.kind == "conv" and self.observation == "census":
+            raise ValueError("the census is no image to convolve. Use network=mlp, or observation=grid")
         if self.epoch_steps > MAX_EPOCH_STEPS:
             raise ValueError(f"envs times rollout_steps is limited to {MAX_EPOCH_STEPS:,}")
         return self

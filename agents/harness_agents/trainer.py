@@ -1,38 +1,42 @@
 """One epoch of any learner here: choose partners, collect, pay the rewards, update."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 
 import numpy as np
 
-from harness import Context, HarnessError, Network, Rollout, Trainer
-from harness.common.arrays import Array, Floats, States
+from harness import Context, HarnessError, Network, Provenance, Rollout, Trainer
+from harness.common.arrays import Array, Floats, Ints, States
 from harness.episodes import humans, streams
 from harness.game.codes import CLOCK
 from harness.game.layouts import Layout
 from harness.game.random_states import random_states
 from harness.policies.mixture import Member, Mixture
+from harness_agents.checkpoints import part, prefixed
 from harness_agents.experience import Experience, collect
+from harness_agents.matchmaker import Matchmaker
 from harness_agents.ppo import PPO, Returns
 from harness_agents.update import Update
 
-_DEFAULT_FADE = 0.6
+Terms = Callable[[Experience, dict[str, Array]], Mapping[str, Floats]]
 
 
 class PPOTrainer(Trainer):
-    def __init__(self, settings: PPO, context: Context) -> None:
+    def __init__(self, settings: PPO, context: Context, terms: Terms | None = None) -> None:
+        """`terms` stands in for the learner's, for a reward that depends on more than this one policy."""
         self.settings, self.context, self.game = settings, context, context.game
+        self.terms = terms or settings.terms
         self.key = streams.root_key("training", context.seed, self.game.layout.digest)
         self.epochs = 0
         self.returns: list[Returns] = []
-        self.reward_state: dict[str, Array] = {}
+        self.state: dict[str, Array] = {}
 
         rng = np.random.default_rng(self.key)
         self.update = Update(settings, context, rng)
-        data = context.partner.provenance.data if context.partner and settings.human_starts else ()
-        self.human_states = _human_states(self.game.layout, tuple(sorted(set(data) & set(humans.SPLITS))))
+        cloned_from = context.partner.provenance if context.partner and settings.human_starts else Provenance()
+        self.human_states = _human_states(cloned_from, self.game.layout)
+        self.matchmaker = Matchmaker(settings, context)
         self.rollout = Rollout(self.game, *self._players(0.0), np.resize(context.seats, settings.envs), self.key)
         self.rollout.states[:] = self._new_starts(rng, settings.envs)
         # Stagger the clocks by whole rollouts, so that each epoch sees every stage of an episode.
@@ -43,11 +47,12 @@ class PPOTrainer(Trainer):
         settings, steps = self.settings, self.epochs * self.settings.epoch_steps
         progress, rng = steps / settings.steps, np.random.default_rng([self.key, self.epochs + 1])
         self.rollout.agent.policy, self.rollout.partner.policy = self._players(progress)
-        experience = collect(self.rollout, settings.rollout_steps, partial(self._new_starts, rng))
+        experience = collect(self.rollout, settings.rollout_steps, partial(self._restart, rng))
+        self.matchmaker.record(experience)
         rewards, metrics = self._pay(experience, steps)
         metrics |= self.update.learn(experience, rewards, 1 - progress if settings.anneal else 1.0, rng)
-        if self.context.partner:
-            metrics["warm_up"] = float(np.mean(experience.partner_members == len(self.context.partner.members)))
+        if others := self.matchmaker.others:
+            metrics["warm_up"] = float(np.mean(experience.partner_members == len(others)))
         self.epochs += 1
         return {"steps": steps + settings.epoch_steps, **metrics}
 
@@ -56,29 +61,24 @@ class PPOTrainer(Trainer):
 
     def checkpoint(self) -> dict[str, Array]:
         history = np.frombuffer(json.dumps([self.epochs, self.returns]).encode(), np.uint8)
-        reward = {f"reward.{name}": np.asarray(value) for name, value in self.reward_state.items()}
-        return {"history": history, **reward, **self.rollout.checkpoint(), **self.update.checkpoint()}
+        own = {"history": history, "tally": self.matchmaker.tally, **self.rollout.checkpoint()}
+        return own | prefixed({"state": self.state, "update": self.update.checkpoint()})
 
     def restore(self, checkpoint: Mapping[str, Array]) -> None:
         self.epochs, self.returns = json.loads(checkpoint["history"].tobytes())
-        self.reward_state = {
-            name.removeprefix("reward."): value.copy()
-            for name, value in checkpoint.items()
-            if name.startswith("reward.")
-        }
+        self.state = part(checkpoint, "state")
+        self.matchmaker.tally = checkpoint["tally"].copy()
         self.rollout.restore(checkpoint)
-        self.update.restore(checkpoint)
+        self.update.restore(part(checkpoint, "update"))
 
     def _players(self, progress: float) -> tuple[Mixture, Mixture]:
-        """The agent as it is now, and its partners. They keep their order, since memories refer to it."""
-        agent, given = Mixture(self.game, "in training", [Member(self.network())]), self.context.partner
-        if given is None:
-            return agent, agent
-        share = self.settings.self_play_share(progress)
-        others = [
-            replace(member, weight=(1 - share) * each) for member, each in zip(given.members, given.shares, strict=True)
-        ]
-        return agent, Mixture(self.game, given.name, [*others, replace(agent.members[0], weight=share)])
+        network = self.network()
+        agent = Mixture(self.game, "in training", [Member(network)])
+        return agent, self.matchmaker.partners(self.settings.itself(network, self.context, self.state), progress)
+
+    def _restart(self, rng: np.random.Generator, rows: Ints) -> None:
+        starts = self._new_starts(rng, len(rows))
+        self.rollout.restart(rows, starts, *self.matchmaker.draw(self.rollout.partner.policy, rng, len(rows)))
 
     def _new_starts(self, rng: np.random.Generator, n: int) -> States:
         states = self.game.start(n)
@@ -94,10 +94,9 @@ class PPOTrainer(Trainer):
     def _pay(self, experience: Experience, steps: int) -> tuple[Floats, dict[str, float]]:
         """r = sum of weight * term, where the extrinsic term is sparse + max(0, 1 - t / fade_steps) * stage."""
         settings = self.settings
-        fade_steps = _DEFAULT_FADE * settings.steps if settings.fade_steps is None else settings.fade_steps
-        stage_share = max(0.0, 1 - steps / fade_steps) if fade_steps else 0.0
+        stage_share = settings.stage_share(steps)
         terms = {"extrinsic": experience.sparse + stage_share * experience.stage}
-        for name, values in settings.terms(experience, self.reward_state).items():
+        for name, values in self.terms(experience, self.state).items():
             if np.shape(values) != experience.sparse.shape or not np.isfinite(values).all() or name in terms:
                 raise HarnessError(
                     f"The reward term {name!r} needs a name of its own and a finite number for each step."
@@ -122,6 +121,6 @@ class PPOTrainer(Trainer):
 
 
 @lru_cache(maxsize=8)
-def _human_states(layout: Layout, splits: tuple[str, ...]) -> States | None:
-    games = [game for split in splits for game in humans.human_games(split, layout)]
+def _human_states(cloned_from: Provenance, layout: Layout) -> States | None:
+    games = humans.games_behind(cloned_from, layout)
     return np.concatenate([game.played[0] for game in games]) if games else None

@@ -1,6 +1,6 @@
 """The board's rows, in order and with their ranks, and the text formats that show them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +15,13 @@ from harness.policies import names
 
 SHORT_NAMES = dict(zip(PROTOCOL.layouts, ("cramped", "asymmetric", "ring", "forced", "circuit"), strict=True))
 TRAINED_WITH = "†"
+CEILING = "ceiling"
 NOTE = (
     "Sparse reward in 400 steps with bc_test, over both seats, with 95% intervals over seeds and clones "
     "(for one seed, evaluation noise only). Entries whose intervals overlap share a rank. Robust and worst "
     f"are the mean and the lowest score over a fixed suite of partners; {TRAINED_WITH} marks an entry that "
-    "trained with one of them."
+    f"trained with one of them. Of ceiling is the mean as a share of that of the entry named {CEILING}, which "
+    "trained with bc_test itself."
 )
 
 
@@ -54,6 +56,12 @@ class Row:
     entry: Entry | None = None
     rank: int | None = None
     notes: list[str] = field(default_factory=list)
+    ceiling: float | None = None
+
+    @property
+    def share_of_ceiling(self) -> float | None:
+        whole = len(self.layouts) == len(PROTOCOL.layouts)
+        return round(self.overall.mean / self.ceiling, 4) if whole and self.ceiling else None
 
     @property
     def robustness(self) -> dict[str, float]:
@@ -75,6 +83,7 @@ class Row:
             "name": self.name,
             "description": self.description,
             **self.overall.model_dump(),
+            "share_of_ceiling": self.share_of_ceiling,
             "layouts": {name: score.mean for name, score in self.layouts.items()},
             "intervals": {name: [score.low, score.high] for name, score in self.layouts.items()},
         }
@@ -97,7 +106,8 @@ class Row:
 
     def cells(self) -> list[str]:
         scores = [self.layouts[name].text(0) if name in self.layouts else "-" for name in PROTOCOL.layouts]
-        start, shown = [str(self.rank or "-"), self.name, self.overall.text(), *scores], self.to_dict()
+        share = "-" if self.share_of_ceiling is None else f"{self.share_of_ceiling:.0%}"
+        start, shown = [str(self.rank or "-"), self.name, self.overall.text(), share, *scores], self.to_dict()
         if not self.entry:
             return [*start, "-", "-", "-", "-", "reference"]
         steps, mark = (
@@ -132,7 +142,9 @@ class Standings:
             )
             for entry in best_first(entries)
         ]
-        return cls(folder, rows + [Row(**dict(reference)) for reference in measurements.references], measurements)
+        rows += [Row(**dict(reference)) for reference in measurements.references]
+        ceiling = next((each.scores.overall.mean for each in entries if _is_ceiling(each)), None)
+        return cls(folder, [replace(row, ceiling=ceiling) for row in rows], measurements)
 
     def to_dict(self) -> dict[str, Any]:
         entries, references = (
@@ -145,6 +157,7 @@ class Standings:
             "rank",
             "entry",
             "mean",
+            "of ceiling",
             *SHORT_NAMES.values(),
             "steps",
             "human data",
@@ -174,6 +187,7 @@ class Standings:
             "mean",
             "low",
             "high",
+            "share_of_ceiling",
             "seeds",
             "steps",
             "human_data",
@@ -214,6 +228,10 @@ def best_first(entries: list[Entry]) -> list[Entry]:
         entries,
         key=lambda each: (bool(each.reasons_unranked), -len(each.scores.layouts), -each.scores.overall.mean),
     )
+
+
+def _is_ceiling(entry: Entry) -> bool:
+    return entry.name == CEILING and entry.training.saw_test and len(entry.scores.layouts) == len(PROTOCOL.layouts)
 
 
 def _ranks(entries: list[Entry]) -> dict[str, int]:

@@ -39,7 +39,7 @@ class Episode:
         observations = np.empty(self._shape, setup.dtype)
         finished = advance(
             setup.game.tables,
-            setup.sees_counters,
+            setup.encoding,
             self.states,
             self.actions,
             observations,

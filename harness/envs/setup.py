@@ -9,11 +9,10 @@ from gymnasium.spaces import Box
 
 from harness.common.arrays import Array, States
 from harness.common.errors import HarnessError, unknown
-from harness.game.codes import IDLE, POT_SIZE, SOUP
+from harness.game.codes import IDLE, OBSERVATIONS, POT_SIZE, SOUP
 from harness.game.engine import Game
 from harness.game.random_states import random_states
 
-OBSERVATIONS = ("features", "features_blind", "grid")
 RENDER_MODES = ("rgb_array", "human", "ansi")
 METADATA: dict[str, Any] = {"name": "overcooked_v0", "render_modes": list(RENDER_MODES), "render_fps": 7}
 Options = Mapping[str, Any] | None
@@ -27,12 +26,14 @@ class Setup:
             raise unknown("render_mode", render_mode, RENDER_MODES)
         self.game, self.observation, self.render_mode = game, observation, render_mode
         self.shape, self.dtype = game.observation_type(observation)
-        self.sees_counters = observation == "features"
+        self.encoding = OBSERVATIONS.index(observation)
         self._window: Any = None
 
     def observation_space(self) -> Box:
         side, cook_time = max(self.game.layout.plan.size), max(POT_SIZE, *self.game.layout.menu.cook_time)
         low, high = (0, cook_time) if self.observation == "grid" else (-side, max(side, cook_time))
+        if self.observation == "census":
+            high = max(side, len(self.game.layout.plan.counters))
         return Box(low, high, self.shape, self.dtype)  # type: ignore[arg-type]
 
     def state_space(self) -> Box:

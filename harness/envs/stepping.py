@@ -7,12 +7,14 @@ import numba
 
 from harness.common.arrays import Array, Floats, Ints, States
 from harness.common.compiled import kernel
-from harness.game.codes import CLOCK, N_ACTIONS
+from harness.game.census import census_one
+from harness.game.codes import CLOCK, N_ACTIONS, OBSERVATIONS
 from harness.game.encodings import features_both, grid_both
 from harness.game.rules import step_one
 from harness.game.tables import Tables
 
 BAD_ACTION = -1
+_FEATURES, _CENSUS = OBSERVATIONS.index("features"), OBSERVATIONS.index("census")
 
 # Numba's thread pool may serve only one caller at a time, and must not be used after a fork.
 _pool = threading.Lock()
@@ -23,7 +25,7 @@ if hasattr(os, "register_at_fork"):
 @kernel
 def advance(
     tables: Tables,
-    sees_counters: bool,
+    encoding: int,
     states: States,
     actions: Ints,
     observations: Array,
@@ -41,8 +43,12 @@ def advance(
         finished += state[CLOCK] >= tables.horizon
     # Numba compiles only the branch that fits the array.
     if observations.ndim == 3:
-        for row in range(len(states)):
-            features_both(tables, states[row], sees_counters, observations[row])
+        if encoding == _CENSUS:
+            for row in range(2 * len(states)):
+                census_one(tables, states[row // 2], row % 2, observations[row // 2, row % 2])
+        else:
+            for row in range(len(states)):
+                features_both(tables, states[row], encoding == _FEATURES, observations[row])
     else:
         flat = observations.reshape((len(states), 2, len(tables.backdrop)))
         for row in range(len(states)):
@@ -64,7 +70,7 @@ def advance_in_parallel(threads: int, *arguments: object) -> int:
 def _advance_parts(
     parts: int,
     tables: Tables,
-    sees_counters: bool,
+    encoding: int,
     states: States,
     actions: Ints,
     observations: Array,
@@ -79,7 +85,7 @@ def _advance_parts(
         start, stop = part * len(states) // parts, (part + 1) * len(states) // parts
         finished += advance(
             tables,
-            sees_counters,
+            encoding,
             states[start:stop],
             actions[start:stop],
             observations[start:stop],

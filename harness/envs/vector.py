@@ -81,7 +81,7 @@ class OvercookedVectorEnv:
         )
         finished = self._advance(
             self.game.tables,
-            setup.sees_counters,
+            setup.encoding,
             self._states,
             chosen.astype(np.int64, copy=False),
             out,

@@ -43,6 +43,11 @@ def human_games(split: str, layout: LayoutLike = "cramped_room") -> list[Recordi
     ]
 
 
+def games_behind(provenance: Provenance, layout: LayoutLike) -> list[Recording]:
+    """The games of every split that a policy has learnt from."""
+    return [game for split in provenance.data if split in _SPLITS for game in human_games(split, layout)]
+
+
 def read_rows(source: str) -> Any:
     """The package's own table of `train` or `test` transitions. It is a pickle, but no user's."""
     import pandas

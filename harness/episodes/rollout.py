@@ -27,13 +27,10 @@ class Player:
         self.policy, self.seats, self.root_key = policy, seats, root_key
         self.keys, self.memory = self._begin(episodes, seats)
 
-    def restart(self, rows: Ints, episodes: Ints) -> None:
+    def restart(self, rows: Ints, episodes: Ints, members: Ints | None = None) -> None:
+        """Begin `episodes` in `rows`. They are played by `members`, or else by those that are drawn."""
         self.memory = self.memory.copy()
-        self.keys[rows], self.memory[rows] = self._begin(episodes, self.seats[rows])
-
-    def assign(self, members: Ints, episodes: Ints) -> None:
-        """Before the first step: have these members play, instead of those that were drawn."""
-        self.memory = self.policy.memory_for(members, streams.episode_keys(self.root_key, episodes, self.seats)[1])
+        self.keys[rows], self.memory[rows] = self._begin(episodes, self.seats[rows], members)
 
     def move(self, states: States, last_actions: Ints) -> Move:
         """Choose the next actions. `last_actions[n, 2]` is in seat order."""
@@ -46,9 +43,11 @@ class Player:
             )
         return Move(observations, probabilities, actions)
 
-    def _begin(self, episodes: Ints, seats: Ints) -> tuple[Array, Floats]:
+    def _begin(self, episodes: Ints, seats: Ints, members: Ints | None = None) -> tuple[Array, Floats]:
         keys, draws = streams.episode_keys(self.root_key, episodes, seats)
-        return keys, self.policy.initial_memory(len(episodes), draws)
+        if members is None:
+            return keys, self.policy.initial_memory(len(episodes), draws)
+        return keys, self.policy.memory_for(members, draws)
 
 
 class Step(NamedTuple):
@@ -63,11 +62,11 @@ class Rollout:
     def __init__(
         self, game: Game, agent: Mixture, partner: Mixture, seats: Ints, root_key: int, first_episode: int = 0
     ) -> None:
-        self.game, self.seats = game, np.asarray(seats, np.int64)
+        self.game, seats = game, np.array(seats, np.int64)
         self.episodes = np.arange(first_episode, first_episode + len(seats))
         self.states, self.last_actions = game.start(len(seats)), np.full((len(seats), 2), STAY)
-        self.agent = Player(agent, self.seats, root_key, self.episodes)
-        self.partner = Player(partner, 1 - self.seats, root_key, self.episodes)
+        self.agent = Player(agent, seats, root_key, self.episodes)
+        self.partner = Player(partner, 1 - seats, root_key, self.episodes)
 
     def step(self) -> Step:
         agent = self.agent.move(self.states, self.last_actions)
@@ -75,12 +74,18 @@ class Rollout:
         self.last_actions = joint_actions(agent.actions, partner.actions, self.seats)
         return Step(agent, partner, self.game.step(self.states, self.last_actions))
 
-    def restart(self, rows: Ints, states: States) -> None:
-        """Begin new episodes in `rows`, from `states`."""
+    def restart(self, rows: Ints, states: States, partners: Ints | None = None, seats: Ints | None = None) -> None:
+        """Begin new episodes in `rows`, from `states`; if given, with these members of the partner and these seats."""
         self.episodes[rows] += len(self.episodes)
         self.states[rows], self.last_actions[rows] = states, STAY
-        for player in (self.agent, self.partner):
-            player.restart(rows, self.episodes[rows])
+        if seats is not None:
+            self.agent.seats[rows], self.partner.seats[rows] = seats, 1 - seats
+        self.agent.restart(rows, self.episodes[rows])
+        self.partner.restart(rows, self.episodes[rows], partners)
+
+    @property
+    def seats(self) -> Ints:
+        return self.agent.seats
 
     def checkpoint(self) -> dict[str, Array]:
         return {name: getattr(owner, attribute) for name, (owner, attribute) in self._stateful().items()}
@@ -92,7 +97,9 @@ class Rollout:
     def _stateful(self) -> dict[str, tuple[object, str]]:
         players = {"agent": self.agent, "partner": self.partner}
         return {f"rollout.{name}": (self, name) for name in ("episodes", "states", "last_actions")} | {
-            f"rollout.{side}.{name}": (player, name) for side, player in players.items() for name in ("keys", "memory")
+            f"rollout.{side}.{name}": (player, name)
+            for side, player in players.items()
+            for name in ("seats", "keys", "memory")
         }
 
 

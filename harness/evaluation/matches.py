@@ -100,7 +100,7 @@ def _play_batch(
     rollout = Rollout(agent.game, agent, partner, np.array(seats)[seat_index], key, episodes.start)
     for player, chosen in zip((rollout.agent, rollout.partner), replicates, strict=True):
         if player.policy.replicates:
-            player.assign(chosen, rollout.episodes)
+            player.restart(np.arange(len(episodes)), rollout.episodes, chosen)
     scores, events = np.zeros(len(episodes), np.float32), np.zeros((2, len(EVENTS)), np.int64)
     for _ in range(agent.game.horizon):
         outcome = rollout.step().outcome

@@ -58,8 +58,7 @@ TAKE, DROP, PICK_UP, POT_IN, START_POT, DELIVER = (
     EVENTS.index(name) for name in ("take_onion", "drop_onion", "pick_up_onion", "pot_onion", "start_pot", "deliver")
 )
 
-OBSERVATIONS = ("features", "features_blind", "grid", "state")
-FEATURES, FEATURES_BLIND, GRID, STATE = range(4)
+OBSERVATIONS = ("features", "features_blind", "census", "grid")
 HORIZON = 400
 
 

@@ -11,6 +11,7 @@ from harness.common.arrays import Array, Floats, Ints, States
 from harness.common.errors import HarnessError, unknown, whole_number
 from harness.game import codes, columns, encodings, snapshots
 from harness.game import rules as kernels
+from harness.game.census import census, census_width
 from harness.game.layouts import Layout, LayoutLike, load_layout
 from harness.game.tables import Tables, build_tables
 
@@ -74,6 +75,8 @@ class Game:
         out = np.empty((n, *shape), dtype)
         if observation == "state":
             encodings.own_state(states, seats, out)
+        elif observation == "census":
+            census(self.tables, states, seats, out)
         elif observation == "grid":
             encodings.grid(self.tables, states, seats, out.reshape(n, len(self.tables.backdrop)))
         else:
@@ -84,11 +87,13 @@ class Game:
         match observation:
             case "features" | "features_blind":
                 return (columns.N_FEATURES,), np.float32
+            case "census":
+                return (census_width(self.layout.plan),), np.float32
             case "grid":
                 return (*self.layout.plan.size, columns.LAYERS), np.uint8
             case "state":
                 return (len(self.layout.start),), np.int32
-        raise unknown("observation", observation, codes.OBSERVATIONS)
+        raise unknown("observation", observation, (*codes.OBSERVATIONS, "state"))
 
     def to_state(self, given: StateLike) -> States:
         """A checked state, from a row of numbers or from overcooked-ai's `OvercookedState.to_dict()`."""

@@ -16,7 +16,7 @@ from harness.game.layouts import Layout
 
 UNREACHABLE = 30_000
 # Columns of `cells`, `stations`, `recipes` and `nearest`.
-TERRAIN, STATION = range(2)
+TERRAIN, STATION, TILE = range(3)
 STATION_X, STATION_Y, KIND = range(3)
 PAY, COOK_TIME = range(2)
 FIRST_POT, SECOND_POT, ONION_COST, TOMATO_COST, DISH_COST = range(5)
@@ -26,12 +26,13 @@ class Tables(NamedTuple):
     height: int
     pots: int
     counters: int
+    tiles: int
     horizon: int
     auto: bool
     stage_pot: float
     stage_dish: float
     stage_soup: float
-    cells: Array  # [cell, 2]: its terrain, and its station or -1
+    cells: Array  # [cell, 3]: its terrain, its station or -1, and its number among the floor tiles or -1
     stations: Array  # [station, 3]: its x, y and terrain
     recipes: Floats  # [recipe, 2]: its pay and cook time
     cost: Array  # [pose, station]: moves and turns until the station is faced, or UNREACHABLE
@@ -46,9 +47,10 @@ def build_tables(layout: Layout, rules: str, horizon: int) -> Tables:
     terrain = np.array([[max(0, TERRAIN_LETTERS.find(each)) for each in row] for row in plan.rows]).T
     places = [*plan.pots, *plan.counters, *plan.cells("OTDS")]
     stations = np.array([(x, y, terrain[x, y]) for x, y in places], np.int32)
-    cells = np.full((width * height, 2), -1, np.int32)
+    cells = np.full((width * height, 3), -1, np.int32)
     cells[:, TERRAIN] = terrain.ravel()
     cells[stations[:, STATION_X] * height + stations[:, STATION_Y], STATION] = np.arange(len(stations))
+    cells[[x * height + y for x, y in plan.floor], TILE] = np.arange(len(plan.floor))
 
     cost = np.full((4 * len(cells), len(stations)), UNREACHABLE, np.int16)
     strides = np.array([dx * height + dy for dx, dy in DIRECTIONS])
@@ -62,6 +64,7 @@ def build_tables(layout: Layout, rules: str, horizon: int) -> Tables:
         height=height,
         pots=len(plan.pots),
         counters=len(plan.counters),
+        tiles=len(plan.floor),
         horizon=horizon,
         auto=rules == "auto",
         stage_pot=layout.stage_rewards[0],

@@ -15,7 +15,7 @@ class Policy(ABC):
     """
 
     observation: str = "features"
-    """`features`, `features_blind`, `grid` or `state`."""
+    """`features`, `features_blind`, `census`, `grid` or `state`."""
 
     def initial_memory(self, n: int) -> Floats:
         """Memory for `n` new episodes, shaped [n, any width]."""

@@ -14,6 +14,7 @@ from harness.game.codes import N_ACTIONS
 from harness.game.engine import Game
 from harness.policies.base import Policy
 from harness.policies.provenance import Provenance
+from harness.policies.stack import MAX_ROWS_EACH, Stack
 
 _draws: ContextVar[Array | None] = ContextVar("draws", default=None)
 
@@ -122,6 +123,14 @@ class Mixture(Policy):
     ) -> tuple[Floats, Floats]:
         """Step each (member, count) on its run of rows, writing into `memory`."""
         probabilities, end = np.empty((len(memory), N_ACTIONS), np.float32), 0
+        if self._stack and len(counts) > 1:
+            stacked = np.repeat(*np.transpose(counts[: self._stack.size]))
+            if len(stacked) <= MAX_ROWS_EACH * self._stack.size:
+                end, counts, own = len(stacked), counts[self._stack.size :], slice(1, 1 + self._widths[0])
+                seen = self._as_seen_by(self._stack.observation, observation[:end])
+                probabilities[:end], memory[:end, own] = self._stack.step(
+                    stacked, seen, last_actions[:end], memory[:end, own]
+                )
         for index, count in counts:
             if count:
                 rows, own = slice(end, end + count), slice(1, 1 + self._widths[index])
@@ -131,10 +140,16 @@ class Mixture(Policy):
                 end += count
         return probabilities, memory
 
+    @cached_property
+    def _stack(self) -> Stack | None:
+        return Stack.of_first([member.policy for member in self.members])
+
+    def _as_seen_by(self, encoding: str, observation: Array) -> Array:
+        return observation if encoding == self.observation else self.game.observe(encoding, observation, 0)
+
     def _step_member(self, index: int, observation: Array, last_actions: Ints, memory: Floats) -> tuple[Floats, Floats]:
         policy = self.members[index].policy
-        if policy.observation != self.observation:
-            observation = self.game.observe(policy.observation, observation, 0)
+        observation = self._as_seen_by(policy.observation, observation)
         try:
             stepped = policy.step(observation, last_actions, memory)
             probabilities, after = (

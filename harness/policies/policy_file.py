@@ -82,10 +82,15 @@ class PolicyFile:
         if weights in held_out_digests():
             provenance = provenance.model_copy(update={"held_out": True})
         if header.unstuck:
-            if header.observation == "grid" or not isinstance(policy, Network):
-                raise HarnessError(f"{self.path}: the unstuck rule needs a listed architecture on features.")
+            if (
+                not (header.observation.startswith("features") and isinstance(policy, Network))
+                or policy.architecture.window
+            ):
+                raise HarnessError(
+                    f"{self.path}: the unstuck rule needs a listed architecture on features, and no window."
+                )
             policy = Unstuck(policy)
-        behaviour = header.model_dump(include={"observation", "architecture", "unstuck"})
+        behaviour = header.model_dump(include={"observation", "architecture", "unstuck"}, exclude_none=True)
         return Member(policy, files.digest(weights, behaviour), provenance)
 
     def _network(self, game: Game) -> Network:
@@ -101,6 +106,8 @@ class PolicyFile:
 
 
 def check_weights(network: Network, game: Game, source: object) -> None:
+    if network.architecture.kind == "conv" and network.observation == "census":
+        raise HarnessError(f"{source} cannot convolve the census, which is no image. Use an mlp, or the grid.")
     expected = network.architecture.weight_shapes(game.observation_type(network.observation)[0])
     for name in sorted(expected.keys() | network.weights.keys()):
         found = network.weights[name].shape if name in network.weights else None
@@ -113,18 +120,19 @@ def check_weights(network: Network, game: Game, source: object) -> None:
             raise HarnessError(f"{source} has non-finite weights in {name}. Train with a lower learning rate.")
 
 
-def encode(policy: Network | bytes, game: Game, provenance: Provenance, unstuck: bool = False) -> bytes:
+def encode(given: Network | Unstuck | bytes, game: Game, provenance: Provenance) -> bytes:
     """The content of a policy file, for a network or for the bytes of an ONNX model."""
+    policy = given.inner if isinstance(given, Unstuck) else given
     header = Header(
         layout=game.layout.name,
         layout_digest=game.layout.digest,
         rules=game.rules,
         observation=policy.observation if isinstance(policy, Network) else onnx_policy.observation_of(policy),
         architecture=policy.architecture if isinstance(policy, Network) else None,
-        unstuck=unstuck,
+        unstuck=isinstance(given, Unstuck),
         provenance=provenance,
     )
-    metadata = {HEADER_KEY: header.model_dump_json()}
+    metadata = {HEADER_KEY: header.model_dump_json(exclude_none=True)}
     if not isinstance(policy, Network):
         return onnx_policy.with_metadata(policy, metadata)
     check_weights(policy, game, "The network")

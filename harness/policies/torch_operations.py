@@ -36,13 +36,13 @@ class TrainableNetwork(nn.Module):
     def __init__(
         self,
         architecture: Architecture,
-        observation: Shape,
+        inputs: Shape,
         rng: np.random.Generator,
         outputs: int = N_ACTIONS,
         output_gain: float = 1.0,
     ) -> None:
         super().__init__()
-        self.architecture, self.shapes = architecture, architecture.weight_shapes(observation, outputs)
+        self.architecture, self.shapes = architecture, architecture.layer_shapes(inputs, outputs)
         self.sizes = [math.prod(shape) for shape in self.shapes.values()]
         generator, flat = (
             torch.Generator().manual_seed(int(rng.integers(2**63))),

@@ -8,6 +8,7 @@ from harness.game import columns
 from harness.game.codes import N_ACTIONS
 from harness.game.floor_plan import MAX_SIDE
 from harness.policies.base import Policy
+from harness.policies.network import Network
 
 _PATIENCE = 3
 _POSE, _STEPS_STILL, _LAST_ACTION, _ACTION_BEFORE, _WIDTH = range(5)
@@ -19,7 +20,7 @@ class Unstuck(Policy):
     `inner` has no memory and sees one of the feature encodings.
     """
 
-    def __init__(self, inner: Policy) -> None:
+    def __init__(self, inner: Network) -> None:
         self.inner, self.observation = inner, inner.observation
 
     def initial_memory(self, n: int) -> Floats:
@@ -27,9 +28,14 @@ class Unstuck(Policy):
 
     def step(self, observation: Array, last_actions: Ints, memory: Floats) -> tuple[Floats, Floats]:
         probabilities, _ = self.inner.step(observation, last_actions, memory[:, :0])
-        memory = memory.copy()
-        _rule_out(observation, last_actions, memory, probabilities)
-        return probabilities, memory
+        return probabilities, rule_out(observation, last_actions, memory, probabilities)
+
+
+def rule_out(features: Floats, last_actions: Ints, memory: Floats, probabilities: Floats) -> Floats:
+    """Apply the rule to `probabilities` in place, and return the next memory."""
+    memory = memory.copy()
+    _rule_out(features, last_actions, memory, probabilities)
+    return memory
 
 
 @kernel

@@ -19,6 +19,7 @@ from harness.game.layouts import LayoutLike, load_layouts
 from harness.policies import policy_file
 from harness.policies.loading import load_policy
 from harness.policies.provenance import Provenance
+from harness.policies.unstuck import Unstuck
 
 MAX_STEPS = 2_000_000
 _SELF_PLAY_EPISODES = 200
@@ -131,7 +132,7 @@ def _fit(games: Sequence[Recording], seed: int) -> bytes:
     with single_threaded():
         network = imitation.fit(imitation.Demonstrations.of(games), seed)
     provenance = Provenance(method="clone", seed=seed).including(game.provenance for game in games)
-    return policy_file.encode(network, games[0].game, provenance, unstuck=True)
+    return policy_file.encode(Unstuck(network), games[0].game, provenance)
 
 
 def _validate(games: Sequence[Recording], seed: int) -> dict[str, Any]:

@@ -1,11 +1,14 @@
 """One policy's files in a run: its metrics, TensorBoard events and checkpoint, and at last the policy."""
 
+import glob
 import json
 import logging
 import os
 import shutil
 import time
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +17,21 @@ import safetensors.numpy
 from harness.common import files
 from harness.common.errors import HarnessError
 from harness.policies import policy_file
+from harness.policies.mixture import Mixture
 from harness.policies.provenance import Provenance
 from harness.training.slices import Checkpoint, Job, Row, Slice
 
-METRICS = "metrics.jsonl"
+METRICS, POPULATION = "metrics.jsonl", "population"
 _DIGEST_LENGTH = 64
 
 
 class Journal:
-    def __init__(self, run: Path, job: Job) -> None:
-        self.job = job
-        self.policy = policy_file.place(run, job.context.game.layout.name, job.context.seed)
+    def __init__(self, run: Path, job: Job, population: Sequence["Journal"] = ()) -> None:
+        """`job` cannot start before the jobs of its `population` have finished."""
+        self.run, self.job, self.population = run, job, population
+        self.policy = policy_file.place(
+            run / POPULATION if job.in_population else run, job.context.game.layout.name, job.context.seed
+        )
         self.folder = self.policy.with_suffix("")
         self.steps = job.learner.steps if self.finished else 0
         self._metrics, self._checkpoint = self.folder / METRICS, self.folder / "checkpoint"
@@ -34,13 +41,25 @@ class Journal:
     def finished(self) -> bool:
         return self.policy.exists()
 
-    def adopt_twin(self, runs: Path) -> None:
+    def adopt_twin(self) -> bool:
         """Copy the same job's files from a run that has finished it, so that more seeds cost only more."""
-        for stamp in runs.glob(f"*/*/{self.folder.name}/{self._stamp.name}"):
+        if self.finished:
+            return True
+        for stamp in self.run.parent.glob(f"*/{glob.escape(str(self._stamp.relative_to(self.run)))}"):
             twin = stamp.parent.with_suffix(self.policy.suffix)
-            if not self.finished and twin.exists() and stamp.read_text() == self.job.digest:
+            if twin.exists() and stamp.read_text() == self.job.digest:
                 shutil.copytree(stamp.parent, self.folder, dirs_exist_ok=True)
-                self._finish(twin.read_bytes())
+                self._finish({name: path.read_bytes() for name, path in _policies(twin).items()})
+                return True
+        return False
+
+    def job_with_population(self) -> Job:
+        if not self.population:
+            return self.job
+        game = self.job.context.game
+        paths = [path for journal in self.population for path in _policies(journal.policy).values()]
+        members = [policy_file.PolicyFile.read(path).member(game) for path in paths]
+        return replace(self.job, context=replace(self.job.context, population=Mixture(game, POPULATION, members)))
 
     def resume(self) -> Checkpoint | None:
         """The last checkpoint, if any. Metrics that were written after it are dropped."""
@@ -58,7 +77,7 @@ class Journal:
         with self._metrics.open("a") as metrics, self._events.open("ab") as events:
             metrics.writelines(json.dumps(row) + "\n" for row in done.rows)
             _write_events(events, done.rows)
-        if isinstance(done.outcome, bytes):
+        if isinstance(done.outcome, dict):
             self._finish(done.outcome)
             return
         self.steps = done.outcome.provenance.steps
@@ -67,8 +86,11 @@ class Journal:
         body = notes + b"\n" + safetensors.numpy.save(dict(done.outcome.arrays))
         files.write(self._checkpoint, files.digest(body, self.job.digest).encode() + body)
 
-    def _finish(self, policy: bytes) -> None:
-        files.write(self.policy, policy)
+    def _finish(self, policies: dict[str, bytes]) -> None:
+        for name, content in policies.items():
+            if name:
+                files.write(self.policy.with_stem(f"{self.policy.stem}-{name}"), content)
+        files.write(self.policy, policies[""])  # last, since it marks the job finished
         self._checkpoint.unlink(missing_ok=True)
         self.steps = self.job.learner.steps
 
@@ -85,6 +107,12 @@ class Journal:
                 return Checkpoint(safetensors.numpy.load(arrays), Provenance(**provenance)), lengths
         logging.getLogger("harness").warning("The checkpoint in %s is damaged, so that seed starts again.", self.folder)
         return None
+
+
+def _policies(last: Path) -> dict[str, Path]:
+    """A finished job's policy files, under the names that its last slice gave them."""
+    snapshots = sorted(last.parent.glob(f"{last.stem}-*{last.suffix}"))
+    return {path.stem.partition("-")[2]: path for path in (*snapshots, last)}
 
 
 def read_metrics(folder: Path) -> list[Row]:

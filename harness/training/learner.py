@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from harness.game.engine import Game
     from harness.policies.mixture import Mixture
     from harness.policies.network import Network
+    from harness.policies.unstuck import Unstuck
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,12 @@ class Context:
     seed: int = 0
     seats: tuple[int, ...] = (0, 1)
     device: str = "cpu"
+    population: "Mixture | None" = None
+    """The policies that the learners of `Learner.population` have left, in the order of their seeds."""
+
+    @property
+    def company(self) -> "list[Mixture]":
+        return [each for each in (self.population, self.partner) if each]
 
 
 class Trainer(ABC):
@@ -36,8 +43,12 @@ class Trainer(ABC):
         """Train a little, and return metrics: `steps` so far, the recent `score`, and any others."""
 
     @abstractmethod
-    def network(self) -> "Network":
+    def network(self) -> "Network | Unstuck":
         """The policy as it is now."""
+
+    def snapshots(self) -> "Mapping[str, Network]":
+        """For a member of a population: further policies to leave beside its last one, by name."""
+        return {}
 
     def checkpoint(self) -> "Mapping[str, Array] | None":
         """All that `restore` needs to go on exactly. Without it, an interrupted run starts again."""
@@ -73,6 +84,10 @@ class Learner(Model):
 
     @abstractmethod
     def start(self, context: Context) -> Trainer: ...
+
+    def population(self) -> "Mapping[int, Learner]":
+        """Learners to train first, by seed. They train side by side, once for all the seeds on a layout."""
+        return {}
 
     @field_validator("*", mode="before")
     @classmethod

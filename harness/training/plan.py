@@ -4,13 +4,14 @@ import logging
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 import harness
 from harness.common import files
-from harness.common.errors import HarnessError, whole_number
+from harness.common.errors import HarnessError, blaming, whole_number
 from harness.common.executors import MAX_WORKERS, open_executor
 from harness.episodes import replay
 from harness.evaluation.evaluate import summarise
@@ -22,8 +23,8 @@ from harness.policies.loading import load_policy
 from harness.policies.mixture import Mixture
 from harness.policies.provenance import Provenance, touch, watching
 from harness.training import scheduler
-from harness.training.journal import Journal
-from harness.training.learner import Context
+from harness.training.journal import POPULATION, Journal
+from harness.training.learner import Context, Learner
 from harness.training.request import Request
 from harness.training.run_folder import CONFIG, RESULT, Digests, Run, RunConfig
 from harness.training.slices import Job
@@ -39,6 +40,7 @@ class Plan:
         games = [Game(layout) for layout in request.layouts]
         self.partners = [self._partner(request.partner, game) for game in games]
         self._recipes: dict[str, str] = {}
+        self.populations: dict[str, list[Job]] = {}
         self.jobs = [job for game in games for job in self._jobs(game)]
         names = [game.layout.name for game in games]
         identity = files.digest(
@@ -95,23 +97,27 @@ class Plan:
             for use in request.source.uses:
                 touch(use)
             partner = self._partner(request.train_partner, game) if learner.needs_partner else None
-        recipe = self._recipes[layout.name] = files.digest(
-            [request.source.digest, learner.model_dump(mode="json"), self.seats, request.allow_held_out],
-            [layout.digest, layout.stage_rewards],
-            partner and [partner.digest, partner.provenance.model_dump()],
-        )
         inherited = Provenance().including(use.provenance for use in request.source.uses)
-        return [
-            Job(
-                method=request.label,
-                learner=learner,
-                context=Context(game, partner, seed, self.seats, request.device),
-                allow_held_out=request.allow_held_out,
-                digest=files.digest(recipe, seed, request.device),
-                inherited=inherited,
+
+        def recipe(learner: Learner) -> str:
+            return files.digest(
+                [request.source.digest, type(learner).__qualname__, learner.model_dump(mode="json")],
+                [layout.digest, layout.stage_rewards, self.seats, request.allow_held_out],
+                partner and learner.needs_partner and [partner.digest, partner.provenance.model_dump()],
             )
-            for seed in self.seeds
+
+        def job(learner: Learner, seed: int, method: str, in_population: bool) -> Job:
+            context = Context(game, partner if learner.needs_partner else None, seed, self.seats, request.device)
+            digest = files.digest(recipe(learner), seed, request.device)
+            return Job(method, learner, context, request.allow_held_out, digest, inherited, in_population)
+
+        self._recipes[layout.name] = recipe(learner)
+        with blaming(f"The agent {request.label}"):
+            population = sorted(learner.population().items())
+        self.populations[layout.name] = [
+            job(each, seed, f"{request.label} {POPULATION}", True) for seed, each in population
         ]
+        return [job(learner, seed, request.label, False) for seed in self.seeds]
 
 
 def carry_out(
@@ -139,10 +145,11 @@ def carry_out(
 def _open_journals(plan: Plan) -> list[Journal]:
     if not (plan.folder / CONFIG).exists():
         files.write(plan.folder / CONFIG, files.to_json(plan.config().model_dump()))
-    journals = [Journal(plan.folder, job) for job in plan.jobs]
+    populations = {name: [Journal(plan.folder, job) for job in jobs] for name, jobs in plan.populations.items()}
+    agents = [Journal(plan.folder, job, populations[job.context.game.layout.name]) for job in plan.jobs]
+    journals = [*chain(*populations.values()), *agents]
     for journal in journals:
-        if not journal.finished:
-            journal.adopt_twin(plan.folder.parent)
+        journal.adopt_twin()
     return journals
 
 

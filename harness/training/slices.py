@@ -33,6 +33,7 @@ class Job:
     """Jobs with equal digests make equal policies."""
     inherited: Provenance = field(default_factory=Provenance)
     """What the learner's code loaded when it was imported."""
+    in_population: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,8 @@ class Checkpoint:
 class Slice:
     rows: list[Row]
     """The metrics of each epoch."""
-    outcome: Checkpoint | bytes
-    """Where to go on from or, once training is over, the policy file."""
+    outcome: Checkpoint | dict[str, bytes]
+    """Where to go on from or, once training is over, the policy files by name. The last policy has none."""
 
 
 def advance(job: Job, checkpoint: Checkpoint | None, seconds: float) -> Slice:
@@ -57,8 +58,8 @@ def advance(job: Job, checkpoint: Checkpoint | None, seconds: float) -> Slice:
         else Provenance(method=job.method, seed=context.seed).including([job.inherited])
     )
     with blaming(f"The agent {job.method}"), watching(job.allow_held_out) as touched:
-        if context.partner:
-            announce(context.partner)
+        for partners in context.company:
+            announce(partners)
         trainer = job.learner.start(context)
         with single_threaded():
             if checkpoint:
@@ -73,12 +74,21 @@ def advance(job: Job, checkpoint: Checkpoint | None, seconds: float) -> Slice:
                     arrays = trainer.checkpoint()
         provenance = provenance.including(use.provenance for use in touched)
         if arrays is None:
-            population = (
-                {each.digest: each.provenance.steps for each in context.partner.members} if context.partner else {}
-            )
-            provenance = provenance.model_copy(update={"steps": provenance.steps + sum(population.values())})
-            return Slice(rows, policy_file.encode(trainer.network(), context.game, provenance))
+            return Slice(rows, _policy_files(job, trainer, provenance))
         return Slice(rows, Checkpoint({name: np.array(value, order="C") for name, value in arrays.items()}, provenance))
+
+
+def _policy_files(job: Job, trainer: Trainer, provenance: Provenance) -> dict[str, bytes]:
+    policies = {**(trainer.snapshots() if job.in_population else {}), "": trainer.network()}
+    borrowed = {each.digest: each.provenance.steps for partners in job.context.company for each in partners.members}
+    # A job's policies share its steps, so that those of a population add up.
+    share, rest = divmod(provenance.steps + sum(borrowed.values()), len(policies))
+    return {
+        name: policy_file.encode(
+            policy, job.context.game, provenance.model_copy(update={"steps": share if name else share + rest})
+        )
+        for name, policy in policies.items()
+    }
 
 
 def _epoch(trainer: Trainer, steps_before: int) -> Row:

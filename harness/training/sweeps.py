@@ -30,7 +30,9 @@ def _listed(given: object) -> object:
 Names = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
 
 
-class SweepFile(Model):
+class RunOptions(Model):
+    """What a sweep says of all its runs, and a variant may say otherwise."""
+
     agents: Names
     layouts: Names = ["cramped_room"]  # noqa: RUF012 (pydantic copies defaults)
     seed: int = 0
@@ -39,24 +41,26 @@ class SweepFile(Model):
     train_partner: str = "bc_train"
     preset: str | None = None
     episodes: int | None = None
+
+
+class SweepFile(RunOptions):
     settings: dict[str, Any] = Field(default_factory=dict)
     """The same in every run."""
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
     """Every combination of these is run."""
     variants: list[dict[str, Any]] = Field(default_factory=list)
-    """Settings that change together. Each is run with every combination, for its own `agents` or for all."""
+    """Settings that change together. Each is run with every combination."""
 
-    def combinations(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        grid = normal_keys(self.grid)
+    def combinations(self) -> Iterator[tuple[RunOptions, dict[str, Any]]]:
+        grid, shared = normal_keys(self.grid), self.model_dump(include=set(RunOptions.model_fields))
         for variant, *values in itertools.product(map(normal_keys, self.variants or [{}]), *grid.values()):
             for key in grid.keys() & {*variant, *normal_keys(self.settings)}:
                 raise HarnessError(f"{key} is in the grid, which would override its other value. Give it once.")
             settings = normal_keys(self.settings) | variant | dict(zip(grid, values, strict=True))
-            agents = _listed(settings.pop("agents", self.agents))
-            for agent in agents if isinstance(agents, list) else [agents]:
-                if agent not in self.agents:
-                    raise unknown("agent of a variant", agent, self.agents)
-                yield agent, settings
+            options = RunOptions.parse({key: settings.pop(key, value) for key, value in shared.items()}, "a variant")
+            for agent in set(options.agents) - set(self.agents):
+                raise unknown("agent of a variant", agent, self.agents)
+            yield options, settings
 
 
 @dataclass(frozen=True)
@@ -105,29 +109,32 @@ def sweep(
 
 
 def _requests(described: SweepFile, device: str, allow_held_out: bool, trust_code: bool) -> list[Request]:
-    partners = (described.partner, described.train_partner)
-    for name in [*filter(catalogue.is_code, described.agents), *filter(names.runs_code, partners)]:
+    too_large = HarnessError(f"a sweep is limited to {MAX_RUNS} runs and {MAX_POLICIES:,} policies. Split it.")
+    if max(1, len(described.variants)) * math.prod(map(len, described.grid.values())) > MAX_RUNS:
+        raise too_large
+    combinations = list(described.combinations())
+    partners = {name for options, _ in combinations for name in (options.partner, options.train_partner)}
+    for name in [*filter(catalogue.is_code, described.agents), *filter(names.runs_code, sorted(partners))]:
         if not trust_code:
             raise names.untrusted(name)
-    layouts = load_layouts(described.layouts)
-    runs = len(described.agents) * max(1, len(described.variants)) * math.prod(map(len, described.grid.values()))
-    if runs > MAX_RUNS or runs * len(layouts) * described.seeds > MAX_POLICIES:
-        raise HarnessError(f"a sweep is limited to {MAX_RUNS} runs and {MAX_POLICIES:,} policies. Split it.")
     # A setting applies to the agents that have it, so that one sweep can vary bcd's lambdas beside ppo.
     fields = {agent: learner_code(agent).target.model_fields for agent in described.agents}
     known = {key for each in fields.values() for key in each}
-    for key in {key for _, settings in described.combinations() for key in settings} - known:
+    for key in {key for _, settings in combinations for key in settings} - known:
         raise unknown("setting", key, known)
-    shared = described.model_dump(include={"seed", "seeds", "partner", "train_partner", "preset", "episodes"})
-    return [
+    requests = [
         Request(
             agent=agent,
-            layouts=layouts,
+            layouts=load_layouts(options.layouts),
             settings={key: value for key, value in settings.items() if key in fields[agent]},
             device=device,
             allow_held_out=allow_held_out,
             trust_code=trust_code,
-            **shared,
+            **options.model_dump(exclude={"agents", "layouts"}),
         )
-        for agent, settings in described.combinations()
+        for options, settings in combinations
+        for agent in options.agents
     ]
+    if len(requests) > MAX_RUNS or sum(len(each.layouts) * each.seeds for each in requests) > MAX_POLICIES:
+        raise too_large
+    return requests

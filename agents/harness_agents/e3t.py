@@ -1,0 +1,31 @@
+"""`e3t`: efficient end-to-end training (Yan et al. 2023).
+
+The partner is a noisy copy of the agent that lags behind it. A side network guesses that partner's next action
+from the last five steps, and the policy reads the guess.
+"""
+
+from pydantic import Field
+
+from harness import Context, Network, Policy
+from harness.common.arrays import Array
+from harness.policies.network import Hidden
+from harness.policies.window import MAX_STEPS
+from harness_agents.sp import SelfPlay
+
+
+class E3T(SelfPlay):
+    window: int = Field(5, ge=0, le=MAX_STEPS)
+    predictor: Hidden | None = (32, 32)
+    partner_noise: float = Field(0.5, ge=0, le=1)
+    """How often the partner acts at random."""
+    partner_pull: float = Field(0.1, gt=0, le=1)
+    """How far the partner's weights move towards the agent's after each update."""
+
+    def itself(self, network: Network, context: Context, state: dict[str, Array]) -> Policy:
+        from harness.policies.modifiers import Noisy
+
+        lagging = {}
+        for name, weights in network.weights.items():
+            before = state.get(f"partner.{name}", weights)
+            lagging[name] = state[f"partner.{name}"] = before + self.partner_pull * (weights - before)
+        return Noisy(Network(network.architecture, self.observation, lagging), self.partner_noise, context.game)
