@@ -166,6 +166,22 @@ def test_overlapping_intervals_share_a_rank(board):
     assert standings._ranks(entries) == {"a": 1, "b": 2, "c": 2, "d": 4}
 
 
+def test_only_a_whole_entry_that_saw_the_test_games_is_the_ceiling():
+    measurements = standings.Measurements(entries="", references=[], crossplay={})
+    ppo = Entry.read(ROOT / "leaderboard/entries/ppo")
+
+    def share(**changes):
+        overall = Interval(mean=2 * ppo.scores.overall.mean, low=0, high=999)
+        manifest, scores = ppo.manifest.model_copy(update={"name": "ceiling"}), {"overall": overall} | changes
+        entries = [ppo, Entry(ppo.folder, manifest, ppo.scores.model_copy(update=scores))]
+        rows = standings.Standings.of(Path(), entries, measurements).rows
+        return next(row.share_of_ceiling for row in rows if row.name == "ppo")
+
+    marked = harness.Provenance(held_out=True)
+    assert share(recorded=marked) == 0.5
+    assert share() is share(recorded=marked, layouts=ppo.scores.layouts[:4]) is None
+
+
 def test_what_an_entry_has_seen_cannot_be_edited_away(board):
     parent = harness.run(train_partner="bc_test", allow_held_out=True, steps=6400, episodes=10)
     child = harness.run(train_partner=f"{parent.folder}+idle@noisy", allow_held_out=True, steps=6400, episodes=10)
@@ -267,7 +283,8 @@ def test_the_stable_baselines_example(board, monkeypatch):
 
 def test_the_projects_own_board_is_current_and_ranks_its_entries():
     entries = {row["name"]: row for row in harness.leaderboard(ROOT / "leaderboard", check=True).to_dict()["entries"]}
-    assert all(entries[name]["ranked"] for name in ("ppo", "causal", "bcd"))
+    assert {name for name, row in entries.items() if not row["ranked"]} >= {"ceiling"}
+    assert all(entries[item["name"]]["ranked"] for item in harness.list_items("agents"))
     assert len({entries[name]["steps"] for name in ("ppo", "causal", "bcd")}) == 1
     assert harness.verify("bcd").name == "bcd"
 

@@ -177,7 +177,7 @@ def test_the_kl_stop_ends_passes_early():
     def gradient_steps(kl_stop):
         trainer = start(PPO(envs=16, passes=10, minibatch=100, kl_stop=kl_stop))
         trainer.epoch()
-        return trainer.checkpoint()["weight.0.step"]
+        return trainer.checkpoint()["update.0.step"]
 
     assert 10 <= gradient_steps(1e-4) < gradient_steps(0) == 40
 

@@ -35,7 +35,7 @@ def test_a_window_learns_the_echo_task_and_a_plain_mlp_cannot():
         last = (run.folder / "cramped_room/seed0/metrics.jsonl").read_text().splitlines()[-1]
         return json.loads(last)["return/echo"] / 400
 
-    assert share_right(0) < 0.25
+    assert share_right(0) < 0.3  # chance is 1 in 6, and the way that the partner faces is a weak clue
     assert share_right(3) > 0.9
 
 

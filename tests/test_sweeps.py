@@ -46,6 +46,16 @@ def test_a_sweep_runs_the_product_once(cli, monkeypatch):
     assert "bcd lambda_h=0.5" in cli("sweep", "sweep.toml").out
 
 
+def test_a_variant_may_have_its_own_partners_and_seeds():
+    variants = 'variants = [{}, {agents = "ppo", train_partner = "idle", seeds = 2}]\nepisodes = 2'
+    done = harness.sweep(sweep_file(SWEEP.partition("[grid]")[0].replace("episodes = 20", variants)), workers=1)
+    assert [(run.config.agent, run.config.train_partner, run.config.seeds) for run in done.runs] == [
+        ("ppo", "bc_train", (0,)),
+        ("bcd", "bc_train", (0,)),
+        ("ppo", "idle", (0, 1)),
+    ]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
@@ -60,10 +70,12 @@ def test_a_sweep_runs_the_product_once(cli, monkeypatch):
         ("episodes = 20", 'train_partner = "bc_test"', "--allow-held-out"),
         ("episodes = 20", 'layouts = ["cramped_room", "corridor"]', "corridor"),
         ("episodes = 20", 'variants = [{agents = "sp"}]', "variant"),
+        ("episodes = 20", 'variants = [{partner = "mine.py:Mine"}]', "--trust-code"),
+        ("episodes = 20", 'variants = [{seeds = "two"}]', "seeds"),
         ("episodes = 20", "episodes = ", "line 3"),
         ("episodes = 20", "variants = [{lambda_h = 1}]", "once"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_mistakes_are_reported_before_anything_starts(cli, old, new, said):
     Path("mine.py").write_text("open('ran', 'w')")

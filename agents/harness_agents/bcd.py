@@ -45,7 +45,9 @@ class BCD(PPO):
     """Pay all three terms at weight 1 throughout, with no cutoff."""
 
     def terms(self, experience: "Experience", state: dict[str, Array]) -> Mapping[str, Floats]:
-        after_partner_alone = experience.agent_probabilities(experience.counterfactual(agent_stays=True))
+        after_partner_alone = experience.agent_probabilities(
+            experience.counterfactual(agent_stays=True), agent_stayed=True
+        )
         return {
             "self_motivated": self_motivated(experience.probabilities, self.lambda_a),
             "human_motivated": human_motivated(experience.probabilities, after_partner_alone, self.lambda_h),

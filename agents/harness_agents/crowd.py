@@ -26,7 +26,7 @@ _FIRST_CLONE_SEED = 100
 
 class Crowd(PPO):
     clones: int = Field(24, ge=0, le=1000)
-    """How many clones to fit to the games behind the training partner. They join its own members."""
+    """How many clones to fit to the games behind the training partner. That partner counts as one more."""
     idle_share: float = Field(0.1, ge=0, le=1)
     scripted_share: float = Field(0.12, ge=0, le=1)
     progress_reward: float = Field(3, ge=0, le=1000)
@@ -58,7 +58,7 @@ class Crowd(PPO):
         return members
 
     def terms(self, experience: "Experience", state: dict[str, Array]) -> Mapping[str, Floats]:
-        from harness_agents.progress import progress
+        from harness_agents.ingredient_progress import progress
 
         before, after = (progress(experience.game, each) for each in (experience.states, experience.next_states))
         return {"progress": self.progress_reward * (after - before)}
@@ -75,9 +75,9 @@ class Crowd(PPO):
 
 class _Clone(Learner):
     def start(self, context: Context) -> Trainer:
-        from harness_agents.imitators import Imitation
+        from harness_agents.clone_fitter import CloneFitter
 
-        return Imitation(context)
+        return CloneFitter(context)
 
 
 def _sharing(share: float, members: Sequence["Member"]) -> list["Member"]:

@@ -51,10 +51,13 @@ class Experience:
         self.game.step(states, joint_actions(own, other, self.seats))
         return states
 
-    def agent_probabilities(self, states: States) -> Floats:
+    def agent_probabilities(self, states: States, *, agent_stayed: bool = False) -> Floats:
         """What the policy that collected this would do if the next states were `states`, one for each row."""
         observations = self.game.observe(self.agent.observation, states, self.seats)
-        return self.agent.step(observations, self.both_actions, self.memories)[0]
+        remembered = self.both_actions
+        if agent_stayed:
+            remembered[:, 0] = STAY
+        return self.agent.step(observations, remembered, self.memories)[0]
 
     def probabilities_of(self, other: Network) -> Floats:
         """What another network of the agent's shape would have done in its place."""

@@ -36,7 +36,7 @@ class MEP(WithPopulation):
     focus: float = Field(3, ge=0, le=10)
 
     def population(self) -> Mapping[int, Learner]:
-        settings = self.member_settings | {"steps": self.population_size * self.population_steps}
+        settings = self.member_settings | {"steps": self.population_size * self.member_steps}
         size, bonus = self.population_size, self.population_entropy
         return {self.first_member_seed: _Population(**settings, size=size, bonus=bonus)}
 

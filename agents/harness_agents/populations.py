@@ -19,8 +19,8 @@ _SCORE_BETWEEN_MILESTONES = 10
 
 class WithPopulation(PPO):
     population_size: int = Field(ge=1, le=MAX_SIZE)
-    population_steps: int = Field(1_500_000, ge=1, le=10**10)
-    """Of each member."""
+    population_steps: int | None = Field(None, ge=1, le=10**10)
+    """Of each member. By default, 30% of `steps`."""
     population_seed: int = Field(0, ge=0, le=10**6)
     """Chooses the population, which all the seeds of a run share."""
     warm_up: float = Field(0, ge=0, le=1)
@@ -32,10 +32,14 @@ class WithPopulation(PPO):
         return (self.population_seed + 1) * MAX_SIZE
 
     @property
+    def member_steps(self) -> int:
+        return self.population_steps or max(1, self.steps * 3 // 10)
+
+    @property
     def member_settings(self) -> dict[str, Any]:
         """The agent's own PPO settings, but for those that concern other partners."""
         shared = PPO.model_fields.keys() - {"warm_up", "focus"}
-        return self.model_dump(include=shared) | {"steps": self.population_steps}
+        return self.model_dump(include=shared) | {"steps": self.member_steps}
 
 
 class Milestones(Trainer):

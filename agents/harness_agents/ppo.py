@@ -4,12 +4,13 @@ A learner is this PPO, a reward (`terms` and `weights`) and a source of partners
 (`population`, `partners`, `itself` and `self_play_share`).
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from harness import Architecture, Context, Learner, Network, Policy, Trainer
+from harness import Architecture, Context, HarnessError, Learner, Network, Policy, Trainer
 from harness.common.arrays import Array, Floats
 from harness.policies.network import Hidden, Observation
 from harness.policies.window import MAX_STEPS
@@ -17,11 +18,13 @@ from harness.training.learner import Preset
 from harness_agents.presets import PRESETS
 
 if TYPE_CHECKING:
+    from harness import Game
     from harness.policies.mixture import Member
     from harness_agents.experience import Experience
 
 Returns = Mapping[str, float]
 MAX_EPOCH_STEPS = 1_000_000
+MAX_EPOCH_NUMBERS = 500_000_000  # 2 GB as float32, and an update holds several copies
 
 
 class PPO(Learner):
@@ -108,6 +111,21 @@ class PPO(Learner):
         """What is left of the stage rewards after so many steps."""
         fade_steps = self.usual_fade * self.steps if self.fade_steps is None else self.fade_steps
         return max(0.0, 1 - steps / fade_steps) if fade_steps else 0.0
+
+    def check_fits(self, game: "Game") -> None:
+        from harness.policies.policy_file import check_size
+
+        seen, architecture = game.observation_type(self.observation)[0], self.architecture
+        shapes = architecture.weight_shapes(seen)
+        check_size(4 * sum(map(math.prod, shapes.values())))
+        # A step holds what the player saw and remembered, and what each dense layer reads.
+        remembered = architecture.window.width(math.prod(seen)) if architecture.window else 0
+        numbers = math.prod(seen) + remembered + sum(shape[1] for shape in shapes.values() if len(shape) == 2)
+        if self.epoch_steps > (most := MAX_EPOCH_NUMBERS // numbers):
+            raise HarnessError(
+                f"With this network on {game.layout.name}, envs times rollout_steps is limited to {most:,}, to fit "
+                "in memory. Use fewer envs, or a smaller window, network or observation."
+            )
 
     def start(self, context: Context) -> Trainer:
         from harness_agents.trainer import PPOTrainer

@@ -61,7 +61,7 @@ class PPOTrainer(Trainer):
 
     def checkpoint(self) -> dict[str, Array]:
         history = np.frombuffer(json.dumps([self.epochs, self.returns]).encode(), np.uint8)
-        own = {"history": history, "tally": self.matchmaker.tally, **self.rollout.checkpoint()}
+        own: dict[str, Array] = {"history": history, "tally": self.matchmaker.tally, **self.rollout.checkpoint()}
         return own | prefixed({"state": self.state, "update": self.update.checkpoint()})
 
     def restore(self, checkpoint: Mapping[str, Array]) -> None:

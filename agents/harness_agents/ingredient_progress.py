@@ -22,7 +22,7 @@ def progress(game: Game, states: States) -> Floats:
 
 
 def _is_ingredient(items: States) -> Floats:
-    return ((items == ONION) | (items == TOMATO)).astype(np.float32)
+    return np.asarray((items == ONION) | (items == TOMATO), np.float32)
 
 
 def _nearness(tables: Tables) -> tuple[Floats, Floats]:

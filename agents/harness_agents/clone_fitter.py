@@ -12,17 +12,17 @@ from harness.training import imitation
 _TEMPERATURES = (0.7, 1.2)
 
 
-class Imitation(Trainer):
+class CloneFitter(Trainer):
     """Fits one clone to the games that the training partner was cloned from."""
 
     def __init__(self, context: Context) -> None:
         assert context.partner
         self.seed = context.seed
         self.games = humans.games_behind(context.partner.provenance, context.game.layout)
-        if not self.games:
+        if not self.games or set(context.partner.provenance.data) - set(humans.SPLITS):
             raise HarnessError(
-                f"{context.partner.name} was not cloned from the human games, so there is nobody to imitate. "
-                "Train with bc_train, or --set clones=0."
+                f"{context.partner.name} was not cloned from the 2019 games alone, so its players cannot be "
+                "cloned again. Train with bc_train, or --set clones=0."
             )
 
     def epoch(self) -> dict[str, float]:
