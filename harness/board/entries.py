@@ -9,7 +9,7 @@ from pydantic import Field
 
 from harness.common import files
 from harness.common.errors import HarnessError
-from harness.common.schema import Model
+from harness.common.schema import Model, Typed, normal_keys
 from harness.evaluation.protocol import PROTOCOL
 from harness.evaluation.scores import Interval, Score
 from harness.policies.names import CODE_FILE, MANIFEST
@@ -26,7 +26,7 @@ Line = Annotated[str, Field(max_length=200)]
 Link = Annotated[str, Field(max_length=500, pattern=r"^https?://\S+$")]
 
 
-class Manifest(Model):
+class Manifest(Typed):
     """What the authors say. They may edit it."""
 
     format: int = 1
@@ -130,9 +130,8 @@ class Entry:
 
 
 def _json(path: Path) -> Any:
-    """Keys may be typed in any case."""
     content = files.read_json(path)
-    return {key.lower(): value for key, value in content.items()} if isinstance(content, dict) else content
+    return normal_keys(content, path) if isinstance(content, dict) else content
 
 
 def _plain_files(folder: Path) -> set[str]:

@@ -1,17 +1,14 @@
 """The TOML file in which a researcher describes a study."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, StrictInt, StringConstraints, field_validator, model_validator
 
 from harness.browser import limits
 from harness.common import files
-from harness.common.errors import HarnessError
-from harness.common.schema import Model
+from harness.common.schema import Typed, normal_keys
 from harness.game.codes import HORIZON
 
 Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
@@ -20,18 +17,13 @@ Answer = int | str
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-class Question(Model):
+class Question(Typed):
     name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=40)]
     text: Line
     kind: Literal["rating", "text"] = "rating"
     points: StrictInt = Field(7, ge=2, le=11)
     low: Line = "Strongly disagree"
     high: Line = "Strongly agree"
-
-    @field_validator("kind", mode="before")
-    @classmethod
-    def _any_case(cls, kind: object) -> object:
-        return kind.strip().lower() if isinstance(kind, str) else kind
 
     def accept(self, given: Answer | None) -> Answer | None:
         """The answer as it is stored, or None if it is no answer to this. A text may be left empty."""
@@ -49,7 +41,7 @@ USUAL_QUESTIONS = (
 )
 
 
-class Design(Model):
+class Design(Typed):
     format: int = 1
     title: Line = "Cooking study"
     consent: Annotated[Text, Field(min_length=1)]
@@ -78,19 +70,12 @@ class Design(Model):
 
 
 def read_design(path: Path) -> Design:
-    given = _lowered(files.read_toml(path), path)
+    given = normal_keys(files.read_toml(path), path)
     if isinstance(questions := given.get("questions"), list):
         # One by one, so that a misspelt key is answered with the nearest right one.
         places = (f"{path}, question {number + 1}" for number in range(len(questions)))
         given["questions"] = [
-            Question.parse(_lowered(each, place) if isinstance(each, dict) else each, place)
+            Question.parse(normal_keys(each, place) if isinstance(each, dict) else each, place)
             for each, place in zip(questions, places, strict=True)
         ]
     return Design.parse(given, path)
-
-
-def _lowered(table: Mapping[str, Any], source: object) -> dict[str, Any]:
-    keys = [key.lower() for key in table]
-    if repeated := [key for key, count in Counter(keys).items() if count > 1]:
-        raise HarnessError(f"{source}: {repeated[0]!r:.60} is set twice, in different letter case. Keep one.")
-    return dict(zip(keys, table.values(), strict=True))

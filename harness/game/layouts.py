@@ -2,6 +2,7 @@
 
 import ast
 import json
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -170,7 +171,8 @@ def _read(name: str, path: Path) -> Layout:
 def _literal(text: str) -> tuple[Any, int, int]:
     """The dictionary that `text` spells out, and the line and column at which its grid starts."""
     try:
-        tree = ast.parse("\n" * text[: -len(text.lstrip())].count("\n") + text.strip(), mode="eval").body
+        with warnings.catch_warnings(action="ignore"):  # Python would warn of a stray backslash
+            tree = ast.parse("\n" * text[: -len(text.lstrip())].count("\n") + text.strip(), mode="eval").body
     except SyntaxError as error:
         raise HarnessError(f"line {error.lineno}, column {error.offset}: {error.msg}.") from error
     except (MemoryError, RecursionError, ValueError) as error:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness.common import files
 from harness.common.errors import HarnessError, blaming
+from harness.common.schema import normal_keys
 from harness.game.engine import Game
 from harness.game.layouts import LayoutLike
 from harness.policies import catalogue, code, names, policy_file
@@ -97,9 +98,7 @@ def declared(path: Path) -> Provenance:
     """What an entry's authors declare, for its folder or one of its files. It counts beside what the files record."""
     manifest = (path if path.is_dir() else path.resolve().parent.parent) / names.MANIFEST
     stored = files.read_json(manifest) if manifest.is_file() else None
-    training = (
-        {key.lower(): value for key, value in stored.items()}.get("training") if isinstance(stored, dict) else None
-    )
+    training = normal_keys(stored, manifest).get("training") if isinstance(stored, dict) else None
     return Provenance.parse(training or {}, manifest)
 
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field
 
-from harness.common.schema import Model
+from harness.common.schema import Typed
 
 if TYPE_CHECKING:
     from harness.common.arrays import Array
@@ -70,7 +70,7 @@ class Preset:
     """Added to the names of both the training and the evaluation partner."""
 
 
-class Learner(Model):
+class Learner(Typed):
     """An agent. Its fields are its settings, so `--set`, config files and sweeps all check against them.
 
     Keep the module light and import torch inside `start`: a misspelt setting is then reported at once.
@@ -89,9 +89,5 @@ class Learner(Model):
         """Learners to train first, by seed. They train side by side, once for all the seeds on a layout."""
         return {}
 
-    @field_validator("*", mode="before")
-    @classmethod
-    def _true_is_not_one(cls, value: Any, info: ValidationInfo) -> Any:
-        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation in (int, float):
-            raise ValueError("Input should be a number")
-        return value
+    def check_fits(self, game: "Game") -> None:
+        """Raise `HarnessError` if these settings cannot work on this game. It is asked before any training."""

@@ -56,10 +56,10 @@ class Request:
 
     @cached_property
     def chosen_preset(self) -> Preset:
-        presets: Mapping[str, Preset] = self.source.target.presets
-        if self.preset is not None and self.preset not in presets:
+        presets: dict[str, Preset] = {name.lower(): each for name, each in self.source.target.presets.items()}
+        if self.preset is not None and self.preset.lower() not in presets:
             raise unknown("preset", self.preset, presets)
-        return presets[self.preset] if self.preset else Preset()
+        return presets[self.preset.lower()] if self.preset else Preset()
 
     def learner(self, layout: Layout) -> Learner:
         """The agent's defaults, under the preset, under the user's settings."""
@@ -120,11 +120,6 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         except (ValueError, RecursionError):
             settings[key] = text
     return settings
-
-
-def normal_keys(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Settings may be typed like options: in any letter case, and with dashes."""
-    return {key.lower().replace("-", "_"): value for key, value in settings.items()}
 
 
 def setting_text(value: Any) -> str:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from harness.common import files
 from harness.common.errors import HarnessError
+from harness.common.schema import normal_keys
 from harness.game.layouts import LayoutLike, load_layouts
 from harness.policies import names
-from harness.training.request import Request, normal_keys
+from harness.training.request import Request
 from harness.training.run_folder import Run
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def run(
     Settings come from the agent's defaults, then `preset`, the TOML file `config`, `settings` and `steps`.
     The same call resumes a run that was interrupted, and returns a finished one as it is.
     """
-    chosen = normal_keys(files.read_toml(Path(config)) if config else {}) | normal_keys(settings or {})
+    chosen = normal_keys(files.read_toml(Path(config)) if config else {}, config) | normal_keys(settings or {})
     request = Request(
         agent=os.fspath(agent),
         layouts=load_layouts(layout),

@@ -11,10 +11,10 @@ from pydantic import BeforeValidator, Field
 
 from harness.common import files
 from harness.common.errors import HarnessError, unknown
-from harness.common.schema import Model
+from harness.common.schema import Typed, normal_keys
 from harness.game.layouts import load_layouts
 from harness.policies import catalogue, names
-from harness.training.request import Request, learner_code, normal_keys
+from harness.training.request import Request, learner_code
 from harness.training.run_folder import Run
 
 if TYPE_CHECKING:
@@ -27,10 +27,10 @@ def _listed(given: object) -> object:
     return [given] if isinstance(given, str) else given
 
 
-Names = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
+Names = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1, max_length=MAX_RUNS)]
 
 
-class RunOptions(Model):
+class RunOptions(Typed):
     """What a sweep says of all its runs, and a variant may say otherwise."""
 
     agents: Names
@@ -93,7 +93,7 @@ def sweep(
     """
     if ray and device != "cpu":
         raise HarnessError("Jobs on a Ray cluster ask for CPUs only. Leave out --device or --ray.")
-    described = SweepFile.parse(normal_keys(files.read_toml(Path(file))), file)
+    described = SweepFile.parse(normal_keys(files.read_toml(Path(file)), file), file)
     try:
         requests = _requests(described, device, allow_held_out, trust_code)
     except HarnessError as error:
@@ -113,6 +113,8 @@ def _requests(described: SweepFile, device: str, allow_held_out: bool, trust_cod
     if max(1, len(described.variants)) * math.prod(map(len, described.grid.values())) > MAX_RUNS:
         raise too_large
     combinations = list(described.combinations())
+    if sum(len(options.agents) for options, _ in combinations) > MAX_RUNS:
+        raise too_large
     partners = {name for options, _ in combinations for name in (options.partner, options.train_partner)}
     for name in [*filter(catalogue.is_code, described.agents), *filter(names.runs_code, sorted(partners))]:
         if not trust_code:
@@ -121,7 +123,7 @@ def _requests(described: SweepFile, device: str, allow_held_out: bool, trust_cod
     fields = {agent: learner_code(agent).target.model_fields for agent in described.agents}
     known = {key for each in fields.values() for key in each}
     for key in {key for _, settings in combinations for key in settings} - known:
-        raise unknown("setting", key, known)
+        raise unknown("setting", key, {*known, *RunOptions.model_fields})
     requests = [
         Request(
             agent=agent,
@@ -135,6 +137,6 @@ def _requests(described: SweepFile, device: str, allow_held_out: bool, trust_cod
         for options, settings in combinations
         for agent in options.agents
     ]
-    if len(requests) > MAX_RUNS or sum(len(each.layouts) * each.seeds for each in requests) > MAX_POLICIES:
+    if sum(len(each.layouts) * each.seeds for each in requests) > MAX_POLICIES:
         raise too_large
     return requests
