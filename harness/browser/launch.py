@@ -1,7 +1,6 @@
 """`play`: check what was asked for, then start the server."""
 
 import gc
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -103,7 +102,7 @@ def _lobby(
 
     offers = Offers([names.as_text(each) for each in policies], layouts, steps, board, trust_code)
     # Better to learn now than after the first game that nothing can be saved.
-    files.write(folder / f".{os.getpid()}.probe", "").unlink()
+    files.check_writable(folder)
     return Lobby(offers, folder, step_ms)
 
 

@@ -4,9 +4,12 @@ import csv
 import hashlib
 import io
 import json
+import operator
 import os
+import tempfile
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,13 @@ from harness.common.errors import HarnessError
 PathLike = str | os.PathLike[str]
 MEGABYTE = 2**20
 PACKAGE = Path(__file__).parents[1]
+_CANONICAL = json.JSONEncoder(sort_keys=True, default=operator.index)  # a NumPy integer hashes like a plain one
+
+
+def flattened(arguments: Iterable[Any]) -> list[Any]:
+    """For calls that take several paths or policies: one by one, or as a list or a glob."""
+    groups = (each if isinstance(each, list | tuple | Iterator) else [each] for each in arguments)
+    return [one for group in groups for one in group]
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -33,9 +43,10 @@ def read_text(path: Path, limit: int = MEGABYTE) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise HarnessError(f"{path} is not valid TOML: {error}.") from error
 
 
@@ -52,11 +63,28 @@ def write(path: Path, content: bytes | str) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
-        draft.replace(path)
+        with _naming(path):
+            draft.write_bytes(content.encode() if isinstance(content, str) else content)
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
     return path
+
+
+def check_writable(folder: Path) -> None:
+    """Fail before the work that `folder` is for, not after it. It leaves nothing behind."""
+    nearest = next(each for each in (folder, *folder.parents) if each.exists())
+    with _naming(folder), tempfile.TemporaryFile(dir=nearest) as probe:
+        probe.write(b"probe")
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """The system's own error names a scratch file or, for a full disk, nothing."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
 
 
 def to_json(value: object) -> str:
@@ -78,5 +106,5 @@ def digest(*parts: object) -> str:
     """SHA-256 of bytes and of anything that JSON can hold."""
     hashed = hashlib.sha256()
     for part in parts:
-        hashed.update(part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode())
+        hashed.update(part if isinstance(part, bytes) else _CANONICAL.encode(part).encode())
     return hashed.hexdigest()

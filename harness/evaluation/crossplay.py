@@ -97,7 +97,7 @@ class CrossPlay:
 
 
 def crossplay(
-    *policies: PolicyLike | list[PolicyLike],
+    *policies: PolicyLike | Iterable[PolicyLike],
     layout: LayoutLike | Iterable[LayoutLike] = "cramped_room",
     episodes: int = EPISODES,
     seed: int = 0,
@@ -109,9 +109,11 @@ def crossplay(
     cache: bool = True,
 ) -> CrossPlay:
     """Play each pair for `episodes` episodes on each layout, in both seats, and save the tables in `out`."""
-    given = [one for each in policies for one in (each if isinstance(each, list) else [each])]
+    given = files.flattened(policies)
     if not 1 <= len(given) <= MAX_POLICIES:
         raise HarnessError(f"Cross-play takes from 1 to {MAX_POLICIES} policies, not {len(given)}.")
+    if out is not None:
+        files.check_writable(Path(out))
     loaded = {
         kitchen.name: _distinctly_named(
             [load_policy(each, kitchen, board=board, trust_code=trust_code) for each in given]

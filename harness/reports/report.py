@@ -1,7 +1,7 @@
 """`report`: the tables and figures that compare runs."""
 
-import math
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -112,7 +112,7 @@ class Report:
 
 
 def report(
-    *runs: files.PathLike | list[files.PathLike],
+    *runs: files.PathLike | Iterable[files.PathLike],
     target: float | None = None,
     out: files.PathLike | None = None,
 ) -> Report | StudyReport:
@@ -120,7 +120,7 @@ def report(
 
     `target` is the training score for "steps to reach": by default, 90% of the lowest final one on a layout.
     """
-    given = [one for each in runs for one in (each if isinstance(each, list) else [each])]
+    given = files.flattened(runs)
     if studies := [each for each in given if is_study(Path(each))]:
         if len(given) > 1:
             raise HarnessError(f"{studies[0]} is a study, which is reported on its own.")
@@ -128,8 +128,8 @@ def report(
     opened = list({Path(each).resolve(): Run.open(each) for each in given}.values())
     if not opened:
         raise HarnessError("Give at least one run's folder to report on.")
-    if target is not None and not math.isfinite(target):
-        raise HarnessError(f"The target must be a finite score, not {target}.")
+    if target is not None and not abs(target) <= sys.float_info.max:
+        raise HarnessError(f"The target must be a finite score, not {target!s:.40}.")
     methods = gather(opened)
     result = Report(
         opened[0].result.protocol,

@@ -91,6 +91,7 @@ def clone(
             raise HarnessError(
                 f"{folder} already holds policies for {played[0].game.layout.name}. Choose another --out."
             )
+    files.check_writable(folder)
     with open_executor(len(by_layout) * (seeds + 1), workers) as executor:
         fits = [
             {each: executor.submit(_fit, played, each) for each in range(seed, seed + seeds)} for played in by_layout
@@ -149,8 +150,14 @@ def _save(
     folder: Path, games: Sequence[Recording], fits: dict[int, Future[bytes]], check: Future[dict[str, Any]]
 ) -> dict[str, Any]:
     game = games[0].game
-    for seed, content in {seed: fit.result() for seed, fit in fits.items()}.items():
-        files.write(policy_file.place(folder, game.layout.name, seed), content)
+    contents = {policy_file.place(folder, game.layout.name, seed): fit.result() for seed, fit in fits.items()}
+    try:
+        for path, content in contents.items():
+            files.write(path, content)
+    except OSError:
+        for path in contents:  # some of the clones would pass for all, and bar a second try
+            path.unlink(missing_ok=True)
+        raise
     clones = load_policy(folder.resolve(), game)
     self_play = play(clones, clones, _SELF_PLAY_EPISODES).estimate.mean
     return {
