@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import harness
 from harness.cli import output
-from harness.cli.options import Board, Json, TrustCode
+from harness.cli.options import Board, Json, TrustCode, Whole
 from harness.common.errors import HarnessError, unknown
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def submit(
     licence: str = "MIT",
     link: list[str] | None = None,
     command: str | None = None,
-    steps: int = 0,
+    steps: Whole = 0,
     trained_with: list[str] | None = None,
     data: list[str] | None = None,
     held_out: bool = False,

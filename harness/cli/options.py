@@ -1,17 +1,31 @@
 """Options that several commands share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
+from cyclopts import Parameter, Token
 
+from harness.common.errors import HarnessError
+
+
+def _whole(_: object, tokens: Sequence[Token]) -> int:
+    """Cyclopts would round 2.5 without a word. 2.5e6 is fine."""
+    text = tokens[0].value
+    with suppress(ValueError):
+        if (number := float(text)).is_integer():
+            return int(text) if text.isdecimal() else int(number)
+    raise HarnessError(f"give a whole number, not {text!r:.40}.")
+
+
+Whole = Annotated[int, Parameter(converter=_whole)]
 Json = Annotated[bool, Parameter(help="Print one JSON document instead of tables.")]
 Layouts = Annotated[
     list[str] | None,
     Parameter(help="A layout's name or file, or all for the classic five. May be repeated. [default: cramped_room]"),
 ]
-Workers = Annotated[int | None, Parameter(help="How many processes to use. [default: one for each core]")]
+Workers = Annotated[Whole | None, Parameter(help="How many processes to use. [default: one for each core]")]
 Ray = Annotated[str | None, Parameter(help="Work on the Ray cluster at this address instead.")]
 Device = Annotated[str, Parameter(help="Where to update the networks: cpu or cuda.")]
 TrustCode = Annotated[bool, Parameter(help="Run Python code that an entry or a file brings with it.")]

@@ -11,20 +11,20 @@ from cyclopts import Parameter
 import harness
 from harness.browser import limits
 from harness.cli import output
-from harness.cli.options import Board, TrustCode
+from harness.cli.options import Board, TrustCode, Whole
 
 
 def play(
     *policies: Annotated[str, Parameter(name="POLICY")],
     layout: list[str] | None = None,
     study: Path | None = None,
-    steps: int | None = None,
-    step_ms: int | None = None,
+    steps: Whole | None = None,
+    step_ms: Whole | None = None,
     out: Path | None = None,
     host: str = "127.0.0.1",
-    port: int = 8000,
+    port: Whole = 8000,
     allow_host: list[str] | None = None,
-    max_games: int = limits.USUAL_GAMES,
+    max_games: Whole = limits.USUAL_GAMES,
     no_browser: bool = False,
     board: Board = None,
     trust_code: TrustCode = False,

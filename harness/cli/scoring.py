@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import harness
 from harness.cli import output
-from harness.cli.options import USUAL_LAYOUT, Board, Json, Layouts, Ray, TrustCode, Workers, check_names
+from harness.cli.options import USUAL_LAYOUT, Board, Json, Layouts, Ray, TrustCode, Whole, Workers, check_names
 from harness.display.tables import Table
 
 if TYPE_CHECKING:
@@ -20,8 +20,8 @@ def eval_(
     *,
     partner: str = "bc_test",
     layout: Layouts = None,
-    episodes: int | None = None,
-    seed: int = 0,
+    episodes: Whole | None = None,
+    seed: Whole = 0,
     board: Board = None,
     trust_code: TrustCode = False,
     json: Json = False,
@@ -51,8 +51,8 @@ def eval_(
 def crossplay(
     *policies: str,
     layout: Layouts = None,
-    episodes: int = 100,
-    seed: int = 0,
+    episodes: Whole = 100,
+    seed: Whole = 0,
     out: Path = Path("crossplay"),
     workers: Workers = None,
     ray: Ray = None,
@@ -113,8 +113,8 @@ def replay(
     *,
     partner: str = "bc_train",
     layout: str = USUAL_LAYOUT,
-    seat: int = 0,
-    seed: int = 0,
+    seat: Whole = 0,
+    seed: Whole = 0,
     out: Path | None = None,
     terminal: bool = False,
     trust_code: TrustCode = False,

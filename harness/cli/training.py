@@ -4,7 +4,18 @@ from pathlib import Path
 
 import harness
 from harness.cli import output
-from harness.cli.options import USUAL_LAYOUT, AllowHeldOut, Device, Json, Layouts, Ray, TrustCode, Workers, check_names
+from harness.cli.options import (
+    USUAL_LAYOUT,
+    AllowHeldOut,
+    Device,
+    Json,
+    Layouts,
+    Ray,
+    TrustCode,
+    Whole,
+    Workers,
+    check_names,
+)
 from harness.cli.progress import show_progress
 from harness.common.errors import CheckError
 from harness.display.tables import Table
@@ -16,13 +27,13 @@ def run(
     partner: str = "bc_test",
     train_partner: str = "bc_train",
     layout: Layouts = None,
-    seed: int = 0,
-    seeds: int = 1,
-    steps: int | None = None,
+    seed: Whole = 0,
+    seeds: Whole = 1,
+    steps: Whole | None = None,
     preset: str | None = None,
     config: Path | None = None,
     set: list[str] | None = None,
-    episodes: int | None = None,
+    episodes: Whole | None = None,
     device: Device = "cpu",
     out: Path = Path("runs"),
     workers: Workers = None,
@@ -128,8 +139,8 @@ def clone(
     *,
     games: Path | None = None,
     layout: Layouts = None,
-    seed: int = 0,
-    seeds: int = 5,
+    seed: Whole = 0,
+    seeds: Whole = 5,
     out: Path | None = None,
     workers: Workers = None,
     json: Json = False,

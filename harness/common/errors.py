@@ -30,7 +30,7 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> HarnessError:
 def whole_number(name: str, value: object, low: int, high: int) -> int:
     """`value` as an int, if it is a whole number from `low` to `high`."""
     if isinstance(value, bool) or not hasattr(value, "__index__") or not low <= value.__index__() <= high:
-        raise HarnessError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
+        raise HarnessError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r:.40}.")
     return int(value.__index__())
 
 

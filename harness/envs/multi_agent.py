@@ -9,7 +9,7 @@ from pettingzoo import AECEnv, ParallelEnv
 from harness.common.arrays import Array, States
 from harness.common.errors import HarnessError
 from harness.envs.episode import Episode, Info, checked
-from harness.envs.setup import METADATA, Options, Setup
+from harness.envs.setup import METADATA, Options, Setup, checked_seed
 from harness.game.codes import HORIZON, N_ACTIONS
 from harness.game.engine import Game
 from harness.game.layouts import LayoutLike
@@ -60,7 +60,7 @@ class _Kitchen:
 
     def _begin(self, seed: int | None, options: Options) -> Array:
         if seed is not None:
-            self._rng = np.random.default_rng(seed)
+            self._rng = np.random.default_rng(checked_seed(seed))
         observations = self._episode.reset(self._rng, options)
         self.agents = list(AGENTS)
         return observations

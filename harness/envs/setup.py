@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from harness.common.arrays import Array, States
-from harness.common.errors import HarnessError, unknown
+from harness.common.errors import HarnessError, unknown, whole_number
 from harness.game.codes import IDLE, OBSERVATIONS, POT_SIZE, SOUP
 from harness.game.engine import Game
 from harness.game.random_states import random_states
@@ -16,6 +16,10 @@ from harness.game.random_states import random_states
 RENDER_MODES = ("rgb_array", "human", "ansi")
 METADATA: dict[str, Any] = {"name": "overcooked_v0", "render_modes": list(RENDER_MODES), "render_fps": 7}
 Options = Mapping[str, Any] | None
+
+
+def checked_seed(seed: int | None) -> int | None:
+    return None if seed is None else whole_number("seed", seed, 0, 2**64 - 1)
 
 
 class Setup:

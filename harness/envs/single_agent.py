@@ -9,7 +9,7 @@ from gymnasium.envs.registration import EnvSpec
 from harness.common.arrays import Array, States
 from harness.common.errors import whole_number
 from harness.envs.episode import Episode, Info, checked
-from harness.envs.setup import METADATA, Setup
+from harness.envs.setup import METADATA, Setup, checked_seed
 from harness.episodes.rollout import Player
 from harness.game.codes import HORIZON, N_ACTIONS
 from harness.game.engine import Game
@@ -55,7 +55,7 @@ class OvercookedGymEnv(gymnasium.Env[Array, Any]):
         self.spec = EnvSpec("harness/overcooked-v0", "harness:gym_env", kwargs=arguments)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, Info]:
-        super().reset(seed=seed)
+        super().reset(seed=checked_seed(seed))
         observations = self._episode.reset(self.np_random, options)
         self.seat, key = int(self.np_random.choice(self._seats)), int(self.np_random.integers(2**62))
         self._player = Player(self.partner, np.array([1 - self.seat]), key, np.zeros(1, np.int64))

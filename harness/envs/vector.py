@@ -11,7 +11,7 @@ from harness.common.arrays import Array, Floats, States
 from harness.common.cores import core_count
 from harness.common.errors import HarnessError, whole_number
 from harness.envs.episode import ACTION_HELP
-from harness.envs.setup import Options, Setup
+from harness.envs.setup import Options, Setup, checked_seed
 from harness.envs.stepping import BAD_ACTION, advance, advance_in_parallel
 from harness.game.codes import CLOCK, EVENTS, HORIZON, N_ACTIONS
 from harness.game.engine import Game
@@ -56,7 +56,7 @@ class OvercookedVectorEnv:
 
     def reset(self, seed: int | None = None, options: Options = None) -> tuple[Array, dict[str, Array]]:
         if seed is not None:
-            self._rng = np.random.default_rng(seed)
+            self._rng = np.random.default_rng(checked_seed(seed))
         self._states = self._setup.starts(self.num_envs, self._rng, options)
         self._restart_options = options if options and isinstance(options.get("state"), str) else None
         return self._setup.observe(self._states), {}
@@ -99,7 +99,7 @@ class OvercookedVectorEnv:
         return self._states.copy()
 
     def render(self, index: int = 0) -> Array | str | None:
-        return self._setup.render(self._states[index])
+        return self._setup.render(self._states[whole_number("index", index, -self.num_envs, self.num_envs - 1)])
 
     def close(self) -> None:
         self._setup.close()

@@ -14,7 +14,7 @@ from harness.policies import catalogue
 ENTRIES, MANIFEST = "entries", "manifest.json"
 CODE_FILE, CODE_FUNCTION = "policy.py", "policy"
 DEFAULT_BOARD = "leaderboard"
-MAX_LENGTH = 4096
+MAX_LENGTH, MAX_MODIFIERS = 4096, 20
 
 
 class Amount(NamedTuple):
@@ -76,6 +76,8 @@ def parse(policy: files.PathLike, board: files.PathLike | None = None) -> list[T
         on_disk = [end for end in ends if os.path.exists(re.sub(r"\.py:\w+$", ".py", text[:end]))]  # noqa: PTH110
         end = on_disk[-1] if on_disk else ends[0]
         modifiers, more, rest = text[end:].partition("+")
+        if modifiers.count("@") > MAX_MODIFIERS:
+            raise HarnessError(f"A policy is limited to {MAX_MODIFIERS} modifiers. Leave some out.")
         label, source = _find(text[:end].strip(), board)
         terms.append(Term(label, source, tuple(map(_modifier, modifiers.split("@")[1:]))))
         if not more:

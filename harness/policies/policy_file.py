@@ -13,7 +13,7 @@ from harness.common import files
 from harness.common.errors import HarnessError, one_line
 from harness.common.schema import Model
 from harness.game.engine import Game
-from harness.game.layouts import LayoutLike
+from harness.game.layouts import LayoutLike, layout_names, load_layout
 from harness.policies import onnx_policy
 from harness.policies.base import Policy
 from harness.policies.mixture import Member
@@ -57,10 +57,13 @@ class PolicyFile:
             else:
                 with safetensors.safe_open(path, "numpy") as opened:
                     metadata = opened.metadata() or {}
-            stored = json.loads(metadata[HEADER_KEY])
         except safetensors.SafetensorError as error:
-            raise HarnessError(f"{path} is truncated or damaged ({error}). Copy or save it again.") from error
-        except (KeyError, json.JSONDecodeError, RecursionError) as error:
+            raise HarnessError(
+                f"{path} is truncated or damaged ({error}). Copy it again or, in a run, delete it and repeat the run."
+            ) from error
+        try:
+            stored = json.loads(metadata[HEADER_KEY])
+        except (KeyError, ValueError, RecursionError) as error:
             raise HarnessError(
                 f"{path} has no header to say what it is for. Write it with harness.save_policy."
             ) from error
@@ -137,11 +140,15 @@ def encode(given: Network | Unstuck | bytes, game: Game, provenance: Provenance)
         return onnx_policy.with_metadata(policy, metadata)
     check_weights(policy, game, "The network")
     content = safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in policy.weights.items()}, metadata)
-    if len(content) > MAX_BYTES:
+    check_size(len(content))
+    return content
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
         raise HarnessError(
             f"This network is over the size limit of {MAX_BYTES >> 20} MiB for a policy. Use smaller layers."
         )
-    return content
 
 
 def save_policy(
@@ -181,9 +188,11 @@ def load_members(path: Path, game: Game, name: str) -> list[Member]:
     if not fitting:
         made_for = list(dict.fromkeys(each.header.layout for each in opened))
         other = "this other kitchen named " if game.layout.name in made_for else ""
+        first = opened[0].header
+        packaged = first.layout in layout_names() and load_layout(first.layout).digest == first.layout_digest
         raise HarnessError(
             f"{name} was made for {', '.join(made_for)}, not for {other}{game.layout.name}. "
-            "Choose its layout with --layout, or another policy."
+            f"Use --layout {first.layout if packaged else f'with the file of {first.layout}'}, or another policy."
         )
     return [each.member(game) for each in fitting]
 

@@ -19,7 +19,7 @@ _TEST_DATA, _TEST_PARTNER = re.compile(r"(?<![a-z])test(?![a-z])", re.I), re.com
 class Provenance(Model):
     method: str = ""
     seed: int = Field(0, ge=0)
-    steps: int = Field(0, ge=0)
+    steps: int = Field(0, ge=0, le=10**18)
     """Environment steps, those of any population included."""
     partners: tuple[str, ...] = ()
     """Every policy that it trained with."""
