@@ -21,6 +21,9 @@ class _Describer:
         self._recent: deque[tuple[float, int]] = deque(maxlen=20)
 
     def __call__(self, progress: "Progress") -> str:
+        if progress.evaluating:
+            number, runs = progress.evaluating
+            return f"evaluating run {number} of {runs}" if runs > 1 else "evaluating"
         parts = [f"{_short(progress.steps)} of {_short(progress.total_steps)} steps"]
         if progress.score is not None:
             self._recent.append((time.monotonic(), progress.steps))
@@ -48,7 +51,7 @@ def show_progress() -> Iterator["Watcher"]:
         def print_line(progress: "Progress") -> None:
             nonlocal due
             line = describe(progress)
-            if time.monotonic() >= due or progress.finished == progress.total:
+            if time.monotonic() >= due or progress.finished == progress.total or progress.evaluating:
                 due = time.monotonic() + _SECONDS_BETWEEN_LINES
                 say(line)
 
@@ -64,7 +67,6 @@ def show_progress() -> Iterator["Watcher"]:
         task = bar.add_task("starting", total=None)
 
         def move_bar(progress: "Progress") -> None:
-            text = "evaluating" if progress.finished == progress.total else describe(progress)
-            bar.update(task, description=text, completed=progress.steps, total=progress.total_steps + 1)
+            bar.update(task, description=describe(progress), completed=progress.steps, total=progress.total_steps + 1)
 
         yield move_bar

@@ -11,8 +11,8 @@ from filelock import FileLock, Timeout
 
 import harness
 from harness.common import files
-from harness.common.errors import HarnessError, blaming, whole_number
-from harness.common.executors import MAX_WORKERS, open_executor
+from harness.common.errors import HarnessError, blaming
+from harness.common.executors import open_executor
 from harness.episodes import replay
 from harness.evaluation.evaluate import summarise
 from harness.evaluation.matches import play
@@ -113,6 +113,7 @@ class Plan:
 
         self._recipes[layout.name] = recipe(learner)
         with blaming(f"The agent {request.label}"):
+            learner.check_fits(game)
             population = sorted(learner.population().items())
         self.populations[layout.name] = [
             job(each, seed, f"{request.label} {POPULATION}", True) for seed, each in population
@@ -124,42 +125,42 @@ def carry_out(
     plans: Sequence[Plan], workers: int | None, ray: str | None, watcher: scheduler.Watcher | None
 ) -> list[Run | HarnessError]:
     """Train and evaluate whatever is unfinished. One plan's failure leaves the others be."""
-    if workers is not None:
-        whole_number("workers", workers, 1, MAX_WORKERS)
+    jobs = sum(not journal.finished for plan in plans for journal in _journals(plan))
     with ExitStack() as locks:
-        # Locks are taken in one order, so that two sweeps cannot wait for each other.
-        for folder in sorted(plan.folder for plan in plans):
-            locks.enter_context(_locked(folder))
-        journals = {plan: _open_journals(plan) for plan in plans}
-        everything = [journal for each in journals.values() for journal in each]
-        failures = {}
-        if unfinished := sum(not journal.finished for journal in everything):
-            with open_executor(unfinished, workers, ray) as executor:
-                failures = scheduler.train(everything, executor, watcher)
-        return [
-            next((failures[each] for each in journals[plan] if each in failures), None) or _conclude(plan)
-            for plan in plans
-        ]
+        # The executor comes first, so that a bad `workers` or `ray` leaves no folder.
+        with open_executor(jobs, workers, ray if jobs else None) as executor:
+            # Locks are taken in one order, so that two sweeps cannot wait for each other.
+            for folder in sorted(plan.folder for plan in plans):
+                locks.enter_context(_locked(folder))
+            journals = {plan: _open_journals(plan) for plan in plans}
+            everything = list(chain(*journals.values()))
+            trained = all(journal.finished for journal in everything)
+            failures = {} if trained else scheduler.train(everything, executor, watcher)
+        errors = {plan: failures[each] for plan in plans for each in reversed(journals[plan]) if each in failures}
+        unscored = [plan for plan in plans if plan not in errors and not (plan.folder / RESULT).exists()]
+        for number, plan in enumerate(unscored, 1):
+            if watcher:
+                watcher(scheduler.Progress.of(everything, evaluating=(number, len(unscored))))
+            try:
+                plan.conclude()
+            except HarnessError as error:
+                errors[plan] = error
+    return [errors.get(plan) or Run(plan.folder) for plan in plans]
+
+
+def _journals(plan: Plan) -> list[Journal]:
+    populations = {name: [Journal(plan.folder, job) for job in jobs] for name, jobs in plan.populations.items()}
+    agents = [Journal(plan.folder, job, populations[job.context.game.layout.name]) for job in plan.jobs]
+    return [*chain(*populations.values()), *agents]
 
 
 def _open_journals(plan: Plan) -> list[Journal]:
     if not (plan.folder / CONFIG).exists():
         files.write(plan.folder / CONFIG, files.to_json(plan.config().model_dump()))
-    populations = {name: [Journal(plan.folder, job) for job in jobs] for name, jobs in plan.populations.items()}
-    agents = [Journal(plan.folder, job, populations[job.context.game.layout.name]) for job in plan.jobs]
-    journals = [*chain(*populations.values()), *agents]
+    journals = _journals(plan)
     for journal in journals:
         journal.adopt_twin()
     return journals
-
-
-def _conclude(plan: Plan) -> Run | HarnessError:
-    try:
-        if not (plan.folder / RESULT).exists():
-            plan.conclude()
-    except HarnessError as error:
-        return error
-    return Run(plan.folder)
 
 
 def _locked(folder: Path) -> FileLock:

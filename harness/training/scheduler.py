@@ -20,6 +20,16 @@ class Progress:
     total: int
     score: float | None
     """The latest training score, or None before the first."""
+    evaluating: tuple[int, int] | None = None
+    """Once training is over: which run is being scored, from 1, and of how many."""
+
+    @classmethod
+    def of(
+        cls, journals: Sequence[Journal], score: float | None = None, evaluating: tuple[int, int] | None = None
+    ) -> "Progress":
+        steps = [(journal.steps, journal.job.learner.steps) for journal in journals]
+        done, total = map(sum, zip(*steps, strict=True))
+        return cls(done, total, sum(now >= goal for now, goal in steps), len(journals), score, evaluating)
 
 
 Watcher = Callable[[Progress], None]
@@ -35,9 +45,7 @@ def train(journals: Sequence[Journal], executor: Executor, watcher: Watcher | No
 
     def report(score: float | None) -> None:
         if watcher:
-            steps = [(journal.steps, journal.job.learner.steps) for journal in journals]
-            done, total = map(sum, zip(*steps, strict=True))
-            watcher(Progress(done, total, sum(now >= goal for now, goal in steps), len(journals), score))
+            watcher(Progress.of(journals, score))
 
     def submit(journal: Journal, job: Job, checkpoint: Checkpoint | None) -> None:
         running[executor.submit(advance, job, checkpoint, seconds)] = journal, job
