@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
+from pydantic import Field
+
 from harness.common.schema import Model
 from harness.display.tables import Table, with_interval
 
@@ -38,7 +40,7 @@ class Score(Interval):
     """The mean with the agent in seat 0, or None if it never sat there."""
     seat1: float | None
     episodes: int
-    seeds: int
+    seeds: int = Field(ge=1)
     """How many replicates of the agent played. With one, the interval is evaluation noise only."""
     protocol: str | None
     """None if anything about the evaluation differed from the protocol."""
@@ -49,7 +51,7 @@ class Score(Interval):
 class Result(Model):
     format: int = 1
     protocol: str | None
-    scores: tuple[Score, ...]
+    scores: tuple[Score, ...] = Field(min_length=1)
     overall: Interval
     """The mean over the layouts."""
 

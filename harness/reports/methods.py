@@ -62,6 +62,8 @@ def _check_comparable(runs: Sequence[Run]) -> None:
     first_with: dict[object, tuple[object, Run]] = {}
     for run in runs:
         facts: dict[object, object] = {"evaluation": (run.result.protocol, run.config.seats)}
+        if not {score.layout for score in run.result.scores} <= run.config.layouts.keys():
+            raise HarnessError(f"The result and the config in {run.folder} name different layouts. Undo the edit.")
         for score in run.result.scores:
             digests = run.config.layouts[score.layout]
             facts[score.layout] = (digests.layout, digests.partner, score.episodes // score.seeds)

@@ -3,6 +3,7 @@
 import glob
 import json
 import logging
+import math
 import os
 import shutil
 import time
@@ -47,7 +48,7 @@ class Journal:
             return True
         for stamp in self.run.parent.glob(f"*/{glob.escape(str(self._stamp.relative_to(self.run)))}"):
             twin = stamp.parent.with_suffix(self.policy.suffix)
-            if twin.exists() and stamp.read_text() == self.job.digest:
+            if twin.exists() and stamp.read_bytes() == self.job.digest.encode() and _is_whole(twin):
                 shutil.copytree(stamp.parent, self.folder, dirs_exist_ok=True)
                 self._finish({name: path.read_bytes() for name, path in _policies(twin).items()})
                 return True
@@ -115,13 +116,28 @@ def _policies(last: Path) -> dict[str, Path]:
     return {path.stem.partition("-")[2]: path for path in (*snapshots, last)}
 
 
+def _is_whole(policy: Path) -> bool:
+    """Whether a finished job's files can still be read. Damage must not spread to a new run."""
+    with suppress(HarnessError):
+        for path in _policies(policy).values():
+            policy_file.PolicyFile.read(path)
+        return bool(read_metrics(policy.with_suffix("")))
+    return False
+
+
 def read_metrics(folder: Path) -> list[Row]:
     lines = files.read_text(folder / METRICS, 1024 * files.MEGABYTE).splitlines()
-    with suppress(ValueError):
+    with suppress(OverflowError, ValueError):
         rows = [json.loads(line) for line in lines if line]
-        if rows and all(isinstance(row, dict) and {"steps", "score"} <= row.keys() for row in rows):
+        if rows and all(map(_is_row, rows)):
             return rows
     raise HarnessError(f"{folder / METRICS} is damaged. Restore it, or train into a new --out.")
+
+
+def _is_row(row: object) -> bool:
+    if not isinstance(row, dict) or not {"steps", "score"} <= row.keys():
+        return False
+    return all(isinstance(each, int | float) and math.isfinite(each) for each in row.values())
 
 
 def _write_events(stream: Any, rows: list[Row]) -> None:

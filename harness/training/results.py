@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from harness.common import files
-from harness.common.errors import HarnessError, one_line
+from harness.common.errors import HarnessError
 from harness.display import figures
 from harness.evaluation import statistics
 from harness.evaluation.matches import Match
 from harness.game import codes
 from harness.policies import policy_file
 from harness.training.journal import read_metrics
-from harness.training.run_folder import EPISODES, EVENTS, Run
+from harness.training.run_folder import EPISODES, EVENTS, RESULT, Run
 from harness.training.slices import Row
 
 _CURVE_POINTS = 100
@@ -38,7 +38,7 @@ def write_matches(folder: Path, seeds: Sequence[int], matches: Mapping[str, Matc
 def read_matches(run: Run) -> dict[str, Match]:
     def numbers(name: str, first_column: int) -> np.ndarray:
         _, *rows = filter(None, csv.reader(files.read_text(run.folder / name, 2**32).splitlines()))
-        return np.array([row[first_column:] for row in rows], float)
+        return np.asarray_chkfinite([row[first_column:] for row in rows], float)
 
     config, layouts = run.config, [score.layout for score in run.result.scores]
     try:
@@ -54,7 +54,9 @@ def read_matches(run: Run) -> dict[str, Match]:
             for layout, rows, counts in zip(layouts, episodes, events, strict=True)
         }
     except (IndexError, ValueError) as error:
-        raise HarnessError(f"The episodes of {run.folder} are damaged ({one_line(error)}).") from error
+        raise HarnessError(
+            f"{EPISODES} or {EVENTS} in {run.folder} is damaged. To make them anew, delete {RESULT} and repeat the run."
+        ) from error
 
 
 def read_histories(folder: Path, layout: str, seeds: Sequence[int]) -> list[list[Row]]:

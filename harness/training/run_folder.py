@@ -64,7 +64,10 @@ class Run:
 
     @cached_property
     def result(self) -> Result:
-        return Result.parse(files.read_json(self.folder / RESULT), self.folder / RESULT)
+        try:
+            return Result.parse(files.read_json(self.folder / RESULT), self.folder / RESULT)
+        except HarnessError as error:
+            raise HarnessError(f"{error} To score the run anew, delete that file and repeat its command.") from error
 
     def to_dict(self) -> dict[str, Any]:
         return {"run": str(self.folder), **self.result.model_dump()}
