@@ -13,7 +13,7 @@ from harness.evaluation import cells, statistics
 from harness.evaluation.matches import play
 from harness.evaluation.protocol import PROTOCOL
 from harness.game.layouts import CLASSIC, from_definition
-from harness.training.journal import read_metrics
+from harness.training.metrics import read_metrics
 
 CARROLL = dict(zip(CLASSIC, (107, 137, 65, 26, 41), strict=True))
 

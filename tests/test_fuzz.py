@@ -109,7 +109,7 @@ SWEEP = OPTIONS | {
 @given(edited(SWEEP))
 def test_sweeps(table):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("harness.training.plan.carry_out", lambda plans, *_: [harness.Run(p.folder) for p in plans])
+        patch.setattr("harness.training.execution.carry_out", lambda plans, *_: [harness.Run(p.folder) for p in plans])
         done = read(harness.sweep, toml_file(table))
     assert done is None or 0 < len(done.runs) <= sweeps.MAX_RUNS
 

@@ -14,7 +14,7 @@ import harness
 import harness_partners
 from harness.common import files
 from harness.training import scheduler
-from harness.training.journal import read_metrics
+from harness.training.metrics import read_metrics
 
 QUICK = {"steps": 64_000, "episodes": 100, "workers": 1}
 TINY = ("--steps", 6400, "--episodes", 10)

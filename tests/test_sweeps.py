@@ -105,9 +105,10 @@ def test_a_failed_run_does_not_lose_the_others(cli):
 def test_the_projects_own_sweeps_are_valid(path, monkeypatch):
     planned = []
     monkeypatch.setattr(
-        "harness.training.plan.carry_out", lambda plans, *_: planned.extend(plans) or [None] * len(plans)
+        "harness.training.execution.carry_out", lambda plans, *_: planned.extend(plans) or [None] * len(plans)
     )
-    harness.sweep(path)
+    monkeypatch.chdir(ROOT)
+    harness.sweep(path, allow_held_out=path.stem == "board", trust_code=True)
     assert len(planned) >= 2
 
 

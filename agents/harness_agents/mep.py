@@ -37,8 +37,8 @@ class MEP(WithPopulation):
 
     def population(self) -> Mapping[int, Learner]:
         settings = self.member_settings | {"steps": self.population_size * self.member_steps}
-        size, bonus = self.population_size, self.population_entropy
-        return {self.first_member_seed: _Population(**settings, size=size, bonus=bonus)}
+        settings |= {"size": self.population_size, "bonus": self.population_entropy}
+        return {self.first_member_seed: _Population.parse(settings, "mep's population")}
 
 
 class _Population(SelfPlay):

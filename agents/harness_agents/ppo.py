@@ -144,8 +144,7 @@ class PPO(Learner):
 
     @model_validator(mode="after")
     def _settings_fit_together(self) -> Self:
-        if self.architecture.kind == "conv" and self.observation == "census":
-            raise ValueError("the census is no image to convolve. Use network=mlp, or observation=grid")
+        self.architecture.check_reads(self.observation)
         if self.epoch_steps > MAX_EPOCH_STEPS:
             raise ValueError(f"envs times rollout_steps is limited to {MAX_EPOCH_STEPS:,}")
         return self

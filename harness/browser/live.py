@@ -19,7 +19,7 @@ from harness.common.arrays import Ints, States
 from harness.episodes import streams
 from harness.episodes.recording import Recording, Seat
 from harness.episodes.rollout import Move, Rollout
-from harness.game.codes import CLOCK, DELIVER, STAY
+from harness.game.codes import CLOCK, DELIVER, OBSERVATIONS, STAY
 from harness.game.engine import Game
 from harness.policies.loading import load_policy
 from harness.policies.mixture import Mixture
@@ -154,6 +154,7 @@ class LiveGame:
 def warm_up() -> None:
     """Load or compile the kernels now. On their first use in a game, that would stall every clock."""
     game = Game()
-    idle = load_policy("idle", game)
-    Rollout(game, idle, idle, np.array([0]), 0).step()
+    Rollout(game, load_policy("idle", game), load_policy("bc_train", game), np.array([0]), 0).step()
+    for observation in OBSERVATIONS:
+        game.observe(observation, game.start(1), 0)
     game.play_out(game.start(1)[0], np.empty((0, 2), np.int64))

@@ -28,7 +28,8 @@ class _Describer:
         if progress.score is not None:
             self._recent.append((time.monotonic(), progress.steps))
             (then, before), (now, _) = self._recent[0], self._recent[-1]
-            if now > then and progress.steps > before:
+            # A clone in a population counts one step, which says nothing of the rate to come.
+            if now > then and progress.steps - before > len(self._recent):
                 rate = (progress.steps - before) / (now - then)
                 left = timedelta(seconds=round((progress.total_steps - progress.steps) / rate))
                 parts += [f"{_short(rate)}/s", f"{left} left"]

@@ -100,7 +100,7 @@ def sweep(
 ) -> None:
     """Run the product of agents, layouts, seeds and settings.
 
-    Example: harness sweep sweeps/board.toml --workers 4
+    Example: harness sweep sweeps/tuning.toml --workers 4
 
     Args:
         file: The sweep, as TOML.

@@ -31,7 +31,7 @@ class Setup:
         self.game, self.observation, self.render_mode = game, observation, render_mode
         self.shape, self.dtype = game.observation_type(observation)
         self.encoding = OBSERVATIONS.index(observation)
-        self._window: Any = None
+        self._screen: Any = None
 
     def observation_space(self) -> Box:
         side, cook_time = max(self.game.layout.plan.size), max(POT_SIZE, *self.game.layout.menu.cook_time)
@@ -74,16 +74,16 @@ class Setup:
         frame: Array = self._painter.draw(state.tolist())
         if self.render_mode == "rgb_array":
             return frame
-        from harness.rendering.window import Window
+        from harness.rendering.screen import Screen
 
-        self._window = self._window or Window(self.game.layout.name, frame, METADATA["render_fps"])
-        self._window.show(frame)
+        self._screen = self._screen or Screen(self.game.layout.name, frame, METADATA["render_fps"])
+        self._screen.show(frame)
         return None
 
     def close(self) -> None:
-        if self._window:
-            self._window.close()
-            self._window = None
+        if self._screen:
+            self._screen.close()
+            self._screen = None
 
     @cached_property
     def _painter(self) -> Any:

@@ -24,7 +24,7 @@ from harness.game.codes import (
 )
 from harness.game.columns import URGENT_STEPS
 from harness.game.floor_plan import FloorPlan
-from harness.game.rules import item_index, recipe_size
+from harness.game.rules import item_index, offset, recipe_size
 from harness.game.tables import COOK_TIME, STATION, TERRAIN, TILE, Tables
 
 _KINDS = 4
@@ -81,7 +81,8 @@ def _player(tables: Tables, state: States, player: int, out: Floats) -> None:
     out[facing] = out[_PLAYER + tables.cells[cell, TILE]] = 1
     if state[player + HELD] != NOTHING:
         out[_HOLDING + item_index(state[player + HELD])] = 1
-    ahead = cell + (-1, 1, tables.height, -tables.height)[facing]
+    dx, dy = offset(facing)
+    ahead = cell + dx * tables.height + dy
     terrain = tables.cells[ahead, TERRAIN]
     if terrain == COUNTER:
         item = state[POTS + tables.pots + tables.cells[ahead, STATION]]

@@ -125,7 +125,7 @@ class Mixture(Policy):
         probabilities, end = np.empty((len(memory), N_ACTIONS), np.float32), 0
         if self._stack and len(counts) > 1:
             stacked = np.repeat(*np.transpose(counts[: self._stack.size]))
-            if len(stacked) <= MAX_ROWS_EACH * self._stack.size:
+            if 0 < len(stacked) <= MAX_ROWS_EACH * self._stack.size:
                 end, counts, own = len(stacked), counts[self._stack.size :], slice(1, 1 + self._widths[0])
                 seen = self._as_seen_by(self._stack.observation, observation[:end])
                 probabilities[:end], memory[:end, own] = self._stack.step(

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from harness.common import files
 from harness.common.arrays import Array, Floats, Ints
+from harness.common.errors import HarnessError
 from harness.common.schema import Model
 from harness.game.codes import N_ACTIONS
 from harness.policies.base import Policy
@@ -41,6 +42,10 @@ class Architecture(Model):
     @property
     def side_network(self) -> "Architecture":
         return Architecture(hidden=self.predictor or (), activation=self.activation)
+
+    def check_reads(self, observation: str) -> None:
+        if self.kind == "conv" and observation == "census":
+            raise HarnessError("The census is no image to convolve. Use an mlp, or the grid observation.")
 
     def input_shape(self, observation: Shape) -> Shape:
         if self.window is None:

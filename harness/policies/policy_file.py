@@ -85,13 +85,6 @@ class PolicyFile:
         if weights in held_out_digests():
             provenance = provenance.model_copy(update={"held_out": True})
         if header.unstuck:
-            if (
-                not (header.observation.startswith("features") and isinstance(policy, Network))
-                or policy.architecture.window
-            ):
-                raise HarnessError(
-                    f"{self.path}: the unstuck rule needs a listed architecture on features, and no window."
-                )
             policy = Unstuck(policy)
         behaviour = header.model_dump(include={"observation", "architecture", "unstuck"}, exclude_none=True)
         return Member(policy, files.digest(weights, behaviour), provenance)
@@ -109,8 +102,7 @@ class PolicyFile:
 
 
 def check_weights(network: Network, game: Game, source: object) -> None:
-    if network.architecture.kind == "conv" and network.observation == "census":
-        raise HarnessError(f"{source} cannot convolve the census, which is no image. Use an mlp, or the grid.")
+    network.architecture.check_reads(network.observation)
     expected = network.architecture.weight_shapes(game.observation_type(network.observation)[0])
     for name in sorted(expected.keys() | network.weights.keys()):
         found = network.weights[name].shape if name in network.weights else None

@@ -17,10 +17,9 @@ MIN_MEMBERS, MAX_ROWS_EACH = 8, 32
 
 
 class Stack:
-    def __init__(self, policies: Sequence[Policy]) -> None:
-        networks = [_network(each) for each in policies]
+    def __init__(self, networks: Sequence[Network], unstuck: bool) -> None:
         self.architecture, self.observation = networks[0].architecture, networks[0].observation
-        self.size, self.unstuck = len(policies), isinstance(policies[0], Unstuck)
+        self.size, self.unstuck = len(networks), unstuck
         self.weights = {
             name: np.array([each.weights[name].T for each in networks], order="C") for name in networks[0].weights
         }
@@ -28,28 +27,26 @@ class Stack:
     @staticmethod
     def of_first(policies: Sequence[Policy]) -> "Stack | None":
         """A stack of those at the head of `policies` that are alike, if there are enough."""
-        kinds = [*map(_kind, policies), None]
-        count = next(index for index, kind in enumerate(kinds) if kind is None or kind != kinds[0])
-        return Stack(policies[:count]) if count >= MIN_MEMBERS else None
+        unstuck, alike = isinstance(policies[0], Unstuck), list[Network]()
+        for policy in policies:
+            network = policy.inner if isinstance(policy, Unstuck) else policy
+            if type(network) is not Network or type(policy) is not type(policies[0]):
+                break
+            shape, first = network.architecture, alike[0] if alike else network
+            if (
+                shape.kind != "mlp"
+                or shape.window
+                or (shape, network.observation) != (first.architecture, first.observation)
+            ):
+                break
+            alike.append(network)
+        return Stack(alike, unstuck) if len(alike) >= MIN_MEMBERS else None
 
     def step(self, members: Ints, observation: Array, last_actions: Ints, memory: Floats) -> tuple[Floats, Floats]:
         """As `Policy.step`, with each row played by its own member."""
         operations = NUMPY._replace(dense=partial(_dense, members))
         probabilities = softmax(forward(self.architecture, self.weights, observation, operations))
         return probabilities, rule_out(observation, last_actions, memory, probabilities) if self.unstuck else memory
-
-
-def _network(policy: Policy) -> Network:
-    network = policy.inner if isinstance(policy, Unstuck) else policy
-    assert isinstance(network, Network)
-    return network
-
-
-def _kind(policy: Policy) -> object:
-    network = policy.inner if isinstance(policy, Unstuck) else policy
-    if type(network) is Network and network.architecture.kind == "mlp" and not network.architecture.window:
-        return type(policy), network.architecture, network.observation
-    return None
 
 
 def _dense(members: Ints, x: Array, weights: Floats, biases: Floats) -> Floats:

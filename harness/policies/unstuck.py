@@ -4,6 +4,7 @@ import numpy as np
 
 from harness.common.arrays import Array, Floats, Ints
 from harness.common.compiled import kernel
+from harness.common.errors import HarnessError
 from harness.game import columns
 from harness.game.codes import N_ACTIONS
 from harness.game.floor_plan import MAX_SIDE
@@ -15,13 +16,13 @@ _POSE, _STEPS_STILL, _LAST_ACTION, _ACTION_BEFORE, _WIDTH = range(5)
 
 
 class Unstuck(Policy):
-    """When position and facing have not changed for three steps, those three actions are ruled out.
+    """When position and facing have not changed for three steps, those three actions are ruled out."""
 
-    `inner` has no memory and sees one of the feature encodings.
-    """
-
-    def __init__(self, inner: Network) -> None:
-        self.inner, self.observation = inner, inner.observation
+    def __init__(self, inner: Policy) -> None:
+        if not (isinstance(inner, Network) and inner.observation.startswith("features")) or inner.architecture.window:
+            raise HarnessError("The unstuck rule needs a listed architecture on features, with no window.")
+        self.inner: Network = inner
+        self.observation = inner.observation
 
     def initial_memory(self, n: int) -> Floats:
         return np.zeros((n, _WIDTH), np.float32)

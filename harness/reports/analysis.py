@@ -39,7 +39,7 @@ def scores(methods: Methods) -> Iterator[Record]:
             counted = [trials[layout]] if layout in trials else trials.values()
             seeds, steps = (
                 min(len(each.seeds) for each in counted),
-                max(each.histories[0][-1]["steps"] for each in counted),
+                max(each.histories[0][-1]["steps"] + each.borrowed_steps for each in counted),
             )
             yield {
                 "method": method,
@@ -78,7 +78,7 @@ def steps_to_reach(methods: Methods, target: float | None) -> Iterator[Record]:
         goal = round(_USUAL_TARGET * float(min(finals))) if target is None else target
         for method, seeds in curves.items():
             passed = (curve.x[curve.warm_up :][curve.mean[curve.warm_up :] >= goal] for curve in seeds)
-            steps = [each[0] for each in passed if len(each)]
+            steps = [each[0] + methods[method][layout].borrowed_steps for each in passed if len(each)]
             interval = Interval.of(statistics.estimate(np.array([steps], float))).model_dump() if steps else None
             yield {
                 "method": method,

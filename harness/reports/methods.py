@@ -7,6 +7,7 @@ import numpy as np
 
 from harness.common.errors import HarnessError
 from harness.evaluation.matches import Match
+from harness.policies.policy_file import PolicyFile, place
 from harness.training import results
 from harness.training.run_folder import Run, RunConfig, labels
 from harness.training.slices import Row
@@ -19,6 +20,8 @@ class Trial:
     seeds: tuple[int, ...]
     match: Match
     histories: list[list[Row]]
+    borrowed_steps: int
+    """What its population and its training partners took to train."""
 
     def pooled_with(self, other: "Trial") -> "Trial":
         scores = np.concatenate([self.match.scores, other.match.scores])
@@ -29,6 +32,7 @@ class Trial:
             self.seeds + other.seeds,
             Match(scores, events, self.match.seats, False),
             self.histories + other.histories,
+            self.borrowed_steps,
         )
 
 
@@ -47,7 +51,10 @@ def gather(runs: Sequence[Run]) -> Methods:
         pooled.setdefault(label, []).append(run.config)
         trials = methods.setdefault(label, {})
         for layout, match in results.read_matches(run).items():
-            trial = Trial(run.config.seeds, match, results.read_histories(run.folder, layout, run.config.seeds))
+            seeds = run.config.seeds
+            histories = results.read_histories(run.folder, layout, seeds)
+            all_steps = PolicyFile.read(place(run.folder, layout, seeds[0])).header.provenance.steps
+            trial = Trial(seeds, match, histories, all_steps - int(histories[0][-1]["steps"]))
             trials[layout] = trials[layout].pooled_with(trial) if layout in trials else trial
     return methods
 

@@ -93,7 +93,13 @@ class Report:
             for each in self.steps_to_reach
         ]
         header = ("layout", "method", "training score", "thousand steps", "seeds")
-        return Table(header, rows, 2, "Steps to reach a score", "The mean is over the seeds that reached it.")
+        return Table(
+            header,
+            rows,
+            2,
+            "Steps to reach a score",
+            "The mean is over the seeds that reached it. Steps include those of any population.",
+        )
 
     def _cooking_table(self) -> Table:
         names = ("method", "layout", "player")

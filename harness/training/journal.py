@@ -3,15 +3,12 @@
 import glob
 import json
 import logging
-import math
 import os
 import shutil
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import safetensors.numpy
 
@@ -20,9 +17,10 @@ from harness.common.errors import HarnessError
 from harness.policies import policy_file
 from harness.policies.mixture import Mixture
 from harness.policies.provenance import Provenance
-from harness.training.slices import Checkpoint, Job, Row, Slice
+from harness.training.metrics import EVENTS, METRICS, append_metrics, read_metrics
+from harness.training.slices import Checkpoint, Job, Slice
 
-METRICS, POPULATION = "metrics.jsonl", "population"
+POPULATION = "population"
 _DIGEST_LENGTH = 64
 
 
@@ -36,7 +34,7 @@ class Journal:
         self.folder = self.policy.with_suffix("")
         self.steps = job.learner.steps if self.finished else 0
         self._metrics, self._checkpoint = self.folder / METRICS, self.folder / "checkpoint"
-        self._events, self._stamp = self.folder / "events.out.tfevents.harness", self.folder / "job.sha256"
+        self._events, self._stamp = self.folder / EVENTS, self.folder / "job.sha256"
 
     @property
     def finished(self) -> bool:
@@ -75,9 +73,7 @@ class Journal:
         return checkpoint
 
     def add(self, done: Slice) -> None:
-        with self._metrics.open("a") as metrics, self._events.open("ab") as events:
-            metrics.writelines(json.dumps(row) + "\n" for row in done.rows)
-            _write_events(events, done.rows)
+        append_metrics(self.folder, done.rows)
         if isinstance(done.outcome, dict):
             self._finish(done.outcome)
             return
@@ -123,30 +119,3 @@ def _is_whole(policy: Path) -> bool:
             policy_file.PolicyFile.read(path)
         return bool(read_metrics(policy.with_suffix("")))
     return False
-
-
-def read_metrics(folder: Path) -> list[Row]:
-    lines = files.read_text(folder / METRICS, 1024 * files.MEGABYTE).splitlines()
-    with suppress(OverflowError, ValueError):
-        rows = [json.loads(line) for line in lines if line]
-        if rows and all(map(_is_row, rows)):
-            return rows
-    raise HarnessError(f"{folder / METRICS} is damaged. Restore it, or train into a new --out.")
-
-
-def _is_row(row: object) -> bool:
-    if not isinstance(row, dict) or not {"steps", "score"} <= row.keys():
-        return False
-    return all(isinstance(each, int | float) and math.isfinite(each) for each in row.values())
-
-
-def _write_events(stream: Any, rows: list[Row]) -> None:
-    from tensorboard.compat.proto.event_pb2 import Event
-    from tensorboard.summary.writer.record_writer import RecordWriter
-
-    writer = RecordWriter(stream)
-    for row in rows:
-        values = [{"tag": name, "simple_value": value} for name, value in row.items() if name != "steps"]
-        writer.write(
-            Event(wall_time=time.time(), step=int(row["steps"]), summary={"value": values}).SerializeToString()
-        )

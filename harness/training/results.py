@@ -13,7 +13,7 @@ from harness.evaluation import statistics
 from harness.evaluation.matches import Match
 from harness.game import codes
 from harness.policies import policy_file
-from harness.training.journal import read_metrics
+from harness.training.metrics import read_metrics
 from harness.training.run_folder import EPISODES, EVENTS, RESULT, Run
 from harness.training.slices import Row
 

@@ -38,6 +38,8 @@ class RunConfig(Model):
     layouts: dict[str, Digests]
     settings: dict[str, dict[str, Any]]
     """Every setting of the learner, for each layout."""
+    changed: tuple[str, ...] = ()
+    """The settings that are not the learner's defaults."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Run:
 
 
 def labels(runs: Sequence[Run]) -> list[str]:
-    """A name for each run: its agent, and each setting in which it differs from another on some layout."""
+    """A name for each run: its agent, and each changed setting in which it differs from another on some layout."""
 
     def facts(config: RunConfig, layout: str) -> dict[str, Any]:
         return {"train_partner": config.train_partner, **config.settings[layout]}
@@ -89,10 +91,8 @@ def labels(runs: Sequence[Run]) -> list[str]:
 
     def label(config: RunConfig) -> str:
         own = [facts(config, layout) for layout in config.settings]
-        shown = {key: dict.fromkeys(setting_text(each[key]) for each in own) for key in varied if key in own[0]}
-        texts = {key: "/".join(values) for key, values in shown.items()}
-        return " ".join(
-            [config.agent, *(f"{key}={text}" for key, text in texts.items() if text not in ("null", "false"))]
-        )
+        keys = [key for key in varied if key in config.changed or (key == "train_partner" and config.train_partner)]
+        shown = {key: dict.fromkeys(setting_text(each[key]) for each in own) for key in keys}
+        return " ".join([config.agent, *(f"{key}={'/'.join(values)}" for key, values in shown.items())])
 
     return [label(config) for config in configs]

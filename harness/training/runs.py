@@ -58,7 +58,8 @@ def run(
         trust_code=trust_code,
     )
     # Imported once the request is known to be good, so that a typo is reported at once.
-    from harness.training.plan import Plan, carry_out
+    from harness.training.execution import carry_out
+    from harness.training.plan import Plan
 
     [outcome] = carry_out([Plan(request, Path(out))], workers, None, progress)
     if isinstance(outcome, HarnessError):

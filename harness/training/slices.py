@@ -61,7 +61,8 @@ def advance(job: Job, checkpoint: Checkpoint | None, seconds: float) -> Slice:
         for partners in context.company:
             announce(partners)
         trainer = job.learner.start(context)
-        with single_threaded():
+        # Numbers that overflow are reported as divergence, so NumPy need not warn of them.
+        with single_threaded(), np.errstate(all="ignore"):
             if checkpoint:
                 trainer.restore(checkpoint.arrays)
             else:
@@ -79,10 +80,13 @@ def advance(job: Job, checkpoint: Checkpoint | None, seconds: float) -> Slice:
 
 
 def _policy_files(job: Job, trainer: Trainer, provenance: Provenance) -> dict[str, bytes]:
-    policies = {**(trainer.snapshots() if job.in_population else {}), "": trainer.network()}
+    snapshots = trainer.snapshots() if job.in_population else {}
+    policies = {**snapshots, "": trainer.network()}
     borrowed = {each.digest: each.provenance.steps for partners in job.context.company for each in partners.members}
-    # A job's policies share its steps, so that those of a population add up.
-    share, rest = divmod(provenance.steps + sum(borrowed.values()), len(policies))
+    # A job's distinct policies share its steps, so that those of a population add up.
+    share, rest = divmod(
+        provenance.steps + sum(borrowed.values()), 1 + len({each.digest for each in snapshots.values()})
+    )
     return {
         name: policy_file.encode(
             policy, job.context.game, provenance.model_copy(update={"steps": share if name else share + rest})

@@ -98,7 +98,8 @@ def sweep(
         requests = _requests(described, device, allow_held_out, trust_code)
     except HarnessError as error:
         raise HarnessError(f"{file}: {error}") from error
-    from harness.training.plan import Plan, carry_out
+    from harness.training.execution import carry_out
+    from harness.training.plan import Plan
 
     plans = list({plan.folder: plan for plan in (Plan(request, Path(out)) for request in requests)}.values())
     outcomes = dict(zip(plans, carry_out(plans, workers, ray, progress), strict=True))
@@ -137,6 +138,10 @@ def _requests(described: SweepFile, device: str, allow_held_out: bool, trust_cod
         for options, settings in combinations
         for agent in options.agents
     ]
-    if sum(len(each.layouts) * each.seeds for each in requests) > MAX_POLICIES:
+    if sum(map(_policies, requests)) > MAX_POLICIES:
         raise too_large
     return requests
+
+
+def _policies(request: Request) -> int:
+    return sum(request.seeds + len(request.learner(layout).population()) for layout in request.layouts)

@@ -8,7 +8,7 @@ os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 import pygame
 
 
-class Window:
+class Screen:
     def __init__(self, title: str, frame: Array, frames_per_second: int) -> None:
         pygame.display.init()
         pygame.display.set_caption(title)
