@@ -52,6 +52,7 @@ def envs():
         )
     for count in (1024, 10_240):
         against_overcooked_ai(f"`vector_env`, {count:,} envs, `features`", in_process.vector(count, "features"))
+    against_overcooked_ai("`vector_env`, 1,024 envs, `census`", in_process.vector(1024, "census"))
     for layout in ("corridor", "cramped_room_tomato"):
         against_overcooked_ai(
             f"`vector_env`, 1,024 envs, `features`, {layout}",
@@ -67,6 +68,8 @@ def envs():
 
 def evaluation():
     against_overcooked_ai("`evaluate`, two MLP clones", in_process.evaluation("bc_train@clone=0", "bc_train@clone=1"))
+    for entry in ("crowd", "e3t"):
+        against_overcooked_ai(f"`evaluate`, `{entry}` and `bc_train`", in_process.evaluation(entry, "bc_train"))
     against_overcooked_ai("`evaluate`, two `scripted`", in_process.evaluation("scripted", "scripted"))
     against_overcooked_ai(
         "`evaluate`, two `scripted`, corridor",
@@ -76,13 +79,16 @@ def evaluation():
 
 
 def training():
-    for runs, label in ((1, "one run"), (2, "two at once")):
-        compared(
-            f"`bcd` training, {label}",
-            whole_process.training(runs),
-            "JaxMARL's IPPO, as stated",
-            JAXMARL_IPPO_STEPS,
-        )
+    for path, agent, options in (
+        ("one run", "bcd", {}),
+        ("two at once", "bcd", {"runs": 2}),
+        ("second stage", "fcp", {"population_steps": 6400}),
+        ("second stage", "mep", {"population_steps": 6400}),
+        ("one run", "e3t", {"steps": 1_500_000}),
+        ("with its clones", "crowd", {"steps": 1_500_000}),
+    ):
+        ours = whole_process.training(agent, **options)
+        compared(f"`{agent}` training, {path}", ours, "JaxMARL's IPPO, as stated", JAXMARL_IPPO_STEPS)
 
 
 def commands():
@@ -94,6 +100,7 @@ def commands():
     timed("eval bc_train --partner bc_test --episodes 50000")
     timed("eval bc_train --partner bc_test", ", cold Numba cache", cold=True)
     timed(f"crossplay {TEN_POLICIES} --layout all")
+    timed("crossplay sp fcp mep bcd")
     timed("replay scripted")
     timed("clone")
     timed("run --agent bcd --partner bc_test")

@@ -12,13 +12,15 @@ from typing import NamedTuple
 
 HARNESS = Path(sys.executable).with_name("harness")
 
-# Prints the steady rate of default bcd training: saving included, start-up and the self-play warm-up not.
+# Prints the steady rate of training: saving included; start-up, the population and the self-play warm-up not.
 TRAINING = """
-import sys, time, harness
+import json, sys, time, harness
 seen = []
-harness.run(seeds=int(sys.argv[1]), steps=2_500_000, episodes=10, settings={"warm_up": 0},
+settings = {"warm_up": 0} | json.loads(sys.argv[3])
+harness.run(sys.argv[2], seeds=int(sys.argv[1]), episodes=10, settings=settings,
             progress=lambda progress: seen.append((time.perf_counter(), progress.steps, progress.finished)))
-steady = [each for each in seen[1 + 2 * int(sys.argv[1]) :] if not each[2]]
+runs, policies = int(sys.argv[1]), seen[-1][2]
+steady = [each for each in seen if each[2] == policies - runs][1 + 2 * runs :]
 print((steady[-1][1] - steady[0][1]) / (steady[-1][0] - steady[0][0]))
 """
 
@@ -48,8 +50,9 @@ def harness(arguments, repeats=1, cold=False):
     return costs[-1]._replace(seconds=statistics.median(cost.seconds for cost in costs))
 
 
-def training(runs):
-    return float(measure(sys.executable, "-c", TRAINING, str(runs)).output)
+def training(agent, runs=1, steps=2_500_000, **settings):
+    arguments = str(runs), agent, json.dumps({"steps": steps, **settings})
+    return float(measure(sys.executable, "-c", TRAINING, *arguments).output)
 
 
 def self_play():

@@ -267,5 +267,5 @@ def test_a_missing_extra_names_its_command(cli, monkeypatch, module, command, ex
     monkeypatch.setitem(sys.modules, module, None)
     Path("x.onnx").touch()
     Path("sweep.toml").write_text('agents = "ppo"')
-    assert f"pip install '.[{extra}]'" in refusal(cli(*command.split()))
+    assert f"pip install 'overcooked-harness[{extra}]'" in refusal(cli(*command.split()))
     assert not Path("runs").exists()

@@ -62,5 +62,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise HarnessError(
-            f"This needs {error.name}, from the {extra} extra. In the project's folder, run: pip install '.[{extra}]'"
+            f"This needs {error.name}, from the {extra} extra. Run: pip install 'overcooked-harness[{extra}]'"
         ) from error

@@ -110,4 +110,4 @@ def test_bad_options_fail_in_one_line(cli, arguments, message):
 def test_a_taken_port_and_a_missing_extra_name_their_remedies(serve, cli, monkeypatch):
     assert "Choose another with --port" in cli("play", "--port", urlsplit(serve().url).port).err
     monkeypatch.setitem(sys.modules, "uvicorn", None)
-    assert "pip install '.[play]'" in cli("play").err
+    assert "pip install 'overcooked-harness[play]'" in cli("play").err
