@@ -1,6 +1,6 @@
 """A task that needs memory: repeat the action that the partner took three steps ago.
 
-harness sweep sweeps/memory.toml --trust-code
+harness run --agent examples/memory_task.py:Echo --train-partner random --steps 200000 --set window=3
 """
 
 import numpy as np

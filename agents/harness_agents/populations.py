@@ -20,7 +20,7 @@ _SCORE_BETWEEN_MILESTONES = 10
 class WithPopulation(PPO):
     population_size: int = Field(ge=1, le=MAX_SIZE)
     population_steps: int | None = Field(None, ge=1, le=10**10)
-    """Of each member. By default, 30% of `steps`."""
+    """Of each member. By default, as many as `steps`: with fewer, most never learn counter_circuit."""
     population_seed: int = Field(0, ge=0, le=10**6)
     """Chooses the population, which all the seeds of a run share."""
     warm_up: float = Field(0, ge=0, le=1)
@@ -33,7 +33,7 @@ class WithPopulation(PPO):
 
     @property
     def member_steps(self) -> int:
-        return self.population_steps or max(1, self.steps * 3 // 10)
+        return self.population_steps or self.steps
 
     @property
     def member_settings(self) -> dict[str, Any]:
