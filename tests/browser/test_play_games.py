@@ -101,6 +101,12 @@ def test_what_run_writes_plays_in_a_new_process(small_runs, visit):
             server.kill()
 
 
+@pytest.mark.parametrize("entry", ["crowd", "e3t"])
+def test_entries_that_remember_play_in_the_browser(serve, visit, entry):
+    over = visit(serve(entry, steps=100, step_ms=10).url).ask("start", layout=0, seats=[0, 0])
+    assert (harness.replay(Path("games", over["file"])).actions != STAY).sum() > 20
+
+
 def test_the_game_goes_on_without_a_slow_agent_and_records_the_missed_ticks(serve, visit, gate):
     page = visit(serve("agents.py:Gated", steps=15, step_ms=10).url)
     over = page.ask("start", layout=0, seats=[None, 0])
