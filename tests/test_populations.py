@@ -82,7 +82,7 @@ def test_a_population_is_the_same_on_two_workers_and_is_not_trained_twice(monkey
 def test_a_report_counts_the_population_and_names_only_changed_settings():
     runs = [tiny("fcp"), tiny("ppo", settings=SMALL), tiny("ppo", settings=SMALL | {"window": 1})]
     found = {each["method"]: each["steps"] for each in harness.report(runs).scores}
-    assert found == {"fcp": 3600, "ppo": 1200, "ppo window=1": 1200}
+    assert found == {"fcp": 3600, "ppo window=0": 1200, "ppo window=1": 1200}
 
 
 def test_a_damaged_population_is_named():

@@ -91,7 +91,11 @@ def labels(runs: Sequence[Run]) -> list[str]:
 
     def label(config: RunConfig) -> str:
         own = [facts(config, layout) for layout in config.settings]
-        keys = [key for key in varied if key in config.changed or (key == "train_partner" and config.train_partner)]
+        # A default is named too where the agent's other runs mostly depart from it, as along a grid.
+        siblings = [each.changed for each in configs if each.agent == config.agent]
+        swept = [key for key in own[0] if 2 * sum(key in each for each in siblings) >= len(siblings)]
+        named = {*config.changed, *swept, *["train_partner"] * bool(config.train_partner)}
+        keys = [key for key in varied if key in named]
         shown = {key: dict.fromkeys(setting_text(each[key]) for each in own) for key in keys}
         return " ".join([config.agent, *(f"{key}={'/'.join(values)}" for key, values in shown.items())])
 
