@@ -4,7 +4,6 @@ Most are clones, each of a few of the training players. The rest are scripted, o
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from pydantic import Field, model_validator
@@ -51,10 +50,12 @@ class Crowd(PPO):
         return {_FIRST_CLONE_SEED + index: _Clone(steps=1) for index in range(self.clones)}
 
     def partners(self, context: Context) -> Sequence["Member"]:
-        members = _sharing(1 - self.idle_share - self.scripted_share, super().partners(context))
+        from harness.policies.mixture import sharing
+
+        members = sharing(1 - self.idle_share - self.scripted_share, super().partners(context))
         for name, share in (("idle", self.idle_share), (_SCRIPTED, self.scripted_share)):
             if share:
-                members += _sharing(share, harness.load_policy(name, context.game).members)
+                members += sharing(share, harness.load_policy(name, context.game).members)
         return members
 
     def terms(self, experience: "Experience", state: dict[str, Array]) -> Mapping[str, Floats]:
@@ -78,8 +79,3 @@ class _Clone(Learner):
         from harness_agents.clone_fitter import CloneFitter
 
         return CloneFitter(context)
-
-
-def _sharing(share: float, members: Sequence["Member"]) -> list["Member"]:
-    total = sum(member.weight for member in members)
-    return [replace(member, weight=share * member.weight / total) for member in members]

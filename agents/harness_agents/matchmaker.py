@@ -1,12 +1,10 @@
 """Choosing each training episode's partner and seat."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from harness import Context, Policy
 from harness.common.arrays import Array, Ints
-from harness.policies.mixture import Member, Mixture
+from harness.policies.mixture import Member, Mixture, sharing
 from harness_agents.experience import Experience
 from harness_agents.ppo import PPO
 
@@ -31,9 +29,7 @@ class Matchmaker:
     def partners(self, itself: Policy, progress: float) -> Mixture:
         """The others and then the agent itself. They keep their order, since memories refer to it."""
         share = self.settings.self_play_share(progress) if self.others else 1.0
-        total = sum(member.weight for member in self.others)
-        others = [replace(member, weight=(1 - share) * (member.weight / total)) for member in self.others]
-        return Mixture(self.game, "in training", [*others, Member(itself, weight=share)])
+        return Mixture(self.game, "in training", [*sharing(1 - share, self.others), Member(itself, weight=share)])
 
     def record(self, experience: Experience) -> None:
         if self.settings.focus:

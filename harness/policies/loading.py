@@ -11,7 +11,7 @@ from harness.game.engine import Game
 from harness.game.layouts import LayoutLike
 from harness.policies import catalogue, code, names, policy_file
 from harness.policies.base import Policy
-from harness.policies.mixture import Member, Mixture
+from harness.policies.mixture import Member, Mixture, sharing
 from harness.policies.modifiers import WRAPPERS, unwrapped
 from harness.policies.provenance import Provenance, Use, touch, watching
 
@@ -69,8 +69,7 @@ def _load_term(term: names.Term, game: Game, trust_code: bool) -> list[Member]:
             members = [members[seeds.index(int(amount))]]
         else:
             members = [_modified(member, modifier, amount, game) for member in members]
-    total = sum(member.weight for member in members)
-    return [replace(member, weight=weight * member.weight / total) for member in members]
+    return sharing(weight, members)
 
 
 def _modified(member: Member, modifier: str, amount: float, game: Game) -> Member:

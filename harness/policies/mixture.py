@@ -30,6 +30,12 @@ class Member:
     """It is somebody's own Python, which may read files that its digest does not cover."""
 
 
+def sharing(share: float, members: Sequence[Member]) -> list[Member]:
+    """The members, with their weights scaled to add up to `share`."""
+    total = sum(member.weight for member in members)
+    return [replace(member, weight=share * member.weight / total) for member in members]
+
+
 class Mixture(Policy):
     """Five clones, the seeds of a run, a weighted blend, or just one policy.
 
