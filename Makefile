@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+UV := .venv-uv/bin/uv
+INSTALL := $(UV) pip install --quiet --compile-bytecode
 
 .PHONY: run test setup bench
 
@@ -18,18 +20,24 @@ setup: .venv/installed-dev
 bench: .venv/installed-dev .venv-jaxmarl/installed
 	$(BIN)/python benchmarks/run.py --jaxmarl .venv-jaxmarl/bin/python $(ONLY)
 
-$(BIN)/pip:
-	$(PYTHON) -m venv .venv
+# Any Python can install uv, which then finds or fetches the one in .python-version. It starts outside this folder,
+# where pyenv would insist on having that version already.
+$(UV):
+	cd / && $(PYTHON) -m venv "$(CURDIR)/.venv-uv"
+	.venv-uv/bin/pip install --quiet 'uv>=0.14'
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+.venv/pyvenv.cfg: .python-version | $(UV)
+	$(UV) venv --quiet --clear .venv
+
+.venv/installed: pyproject.toml .venv/pyvenv.cfg | $(UV)
+	$(INSTALL) --python .venv --group window --editable .
 	touch $@
 
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+.venv/installed-dev: pyproject.toml .venv/pyvenv.cfg | $(UV)
+	$(INSTALL) --python .venv --group window --editable '.[dev]'
 	touch $@ .venv/installed
 
-.venv-jaxmarl/installed:
-	$(PYTHON) -m venv .venv-jaxmarl
-	.venv-jaxmarl/bin/pip install --quiet jaxmarl==0.2.0
+.venv-jaxmarl/installed: .python-version | $(UV)
+	$(UV) venv --quiet --clear .venv-jaxmarl
+	$(INSTALL) --python .venv-jaxmarl jaxmarl==0.2.0
 	touch $@

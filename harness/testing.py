@@ -92,10 +92,13 @@ def _check_step(policy: Mixture, rollout: Rollout) -> None:
     arguments: list[Array] = [observations, by_seat(rollout.last_actions, rollout.seats), rollout.agent.memory]
     given = [each.copy() for each in arguments]
     first = [each.copy() for each in policy.step(*given)]
-    _require(all(map(np.array_equal, given, arguments)), f"{policy.name} changes its arguments. Copy them first.")
+    _require(
+        all(map(np.array_equal, given, arguments, strict=True)),
+        f"{policy.name} changes its arguments. Copy them first.",
+    )
     advice = "Return probabilities instead of sampling, and keep all state in the memory."
     _require(
-        all(map(np.array_equal, first, policy.step(*given))),
+        all(map(np.array_equal, first, policy.step(*given), strict=True)),
         f"{policy.name} answers differently each time. {advice}",
     )
     alone = policy.step(*(each[-1:] for each in given))

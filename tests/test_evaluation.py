@@ -100,7 +100,7 @@ def test_intervals_cover_about_95_percent(seeds, clones, noise):
     first, second = (
         shared + rng.normal(0, seeds, (trials, 5, 1)) + rng.normal(0, noise, (trials, 5, 5)) for _ in range(2)
     )
-    for estimates in (map(statistics.estimate, first), map(statistics.difference, first, second)):
+    for estimates in (map(statistics.estimate, first), map(statistics.difference, first, second, strict=False)):
         assert 0.93 < np.mean([low <= 0 <= high for low, high in (each.interval for each in estimates)]) < 0.985
 
 

@@ -86,6 +86,7 @@ def test_a_batch_is_paid_as_each_step_alone_and_the_game_is_untouched(experience
             np.array_equal,
             before,
             (rollout.states, experience.states, experience.next_states, rollout.partner.memory),
+            strict=False,
         )
     )
     clones = harness.load_policy("bc_train@raw").split()

@@ -44,7 +44,7 @@ class BCD(PPO):
     fixed_weights: bool = False
     """Pay all three terms at weight 1 throughout, with no cutoff."""
 
-    def terms(self, experience: "Experience", state: dict[str, Array]) -> Mapping[str, Floats]:
+    def terms(self, experience: Experience, state: dict[str, Array]) -> Mapping[str, Floats]:
         after_partner_alone = experience.agent_probabilities(
             experience.counterfactual(agent_stays=True), agent_stayed=True
         )

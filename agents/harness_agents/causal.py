@@ -17,7 +17,7 @@ class Causal(PPO):
     lambda_c: float = Field(0.1, ge=0, le=1000)
     """The scale of the influence term."""
 
-    def terms(self, experience: "Experience", state: dict[str, Array]) -> Mapping[str, Floats]:
+    def terms(self, experience: Experience, state: dict[str, Array]) -> Mapping[str, Floats]:
         """rC = lambda_c * KL(h(. | p~) || h(. | p)), where p~ follows a step in which only the agent acts."""
         before = experience.partner_probabilities(experience.states)
         after = experience.partner_probabilities(experience.counterfactual(partner_stays=True))

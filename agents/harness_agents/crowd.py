@@ -49,7 +49,7 @@ class Crowd(PPO):
     def population(self) -> Mapping[int, Learner]:
         return {_FIRST_CLONE_SEED + index: _Clone(steps=1) for index in range(self.clones)}
 
-    def partners(self, context: Context) -> Sequence["Member"]:
+    def partners(self, context: Context) -> Sequence[Member]:
         from harness.policies.mixture import sharing
 
         members = sharing(1 - self.idle_share - self.scripted_share, super().partners(context))
@@ -58,7 +58,7 @@ class Crowd(PPO):
                 members += sharing(share, harness.load_policy(name, context.game).members)
         return members
 
-    def terms(self, experience: "Experience", state: dict[str, Array]) -> Mapping[str, Floats]:
+    def terms(self, experience: Experience, state: dict[str, Array]) -> Mapping[str, Floats]:
         from harness_agents.ingredient_progress import progress
 
         before, after = (progress(experience.game, each) for each in (experience.states, experience.next_states))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from harness_agents.experience import Experience
 
 
-def population_entropy(population: Sequence[Network], experience: "Experience") -> Floats:
+def population_entropy(population: Sequence[Network], experience: Experience) -> Floats:
     """-log p(a | s), where p is the population's mean policy. One value for each step."""
     steps = np.arange(len(experience.actions))
     chances = [experience.probabilities_of(member)[steps, experience.actions] for member in population]
@@ -79,6 +79,6 @@ class _SideBySide(Trainer):
         for index, member in enumerate(self.members):
             member.restore(part(checkpoint, index))
 
-    def _terms(self, experience: "Experience", state: dict[str, Array]) -> dict[str, Floats]:
+    def _terms(self, experience: Experience, state: dict[str, Array]) -> dict[str, Floats]:
         population = [member.network() for member in self.members]
         return {"population_entropy": self.bonus * population_entropy(population, experience)}

@@ -45,7 +45,7 @@ class WithPopulation(PPO):
 class Milestones(Trainer):
     """Keeps a trainer's policy whenever its score reaches a new height, since the final height is not yet known."""
 
-    def __init__(self, inner: "PPOTrainer") -> None:
+    def __init__(self, inner: PPOTrainer) -> None:
         self.inner, self.score = inner, 0.0
         self.kept: dict[int, Mapping[str, Array]] = {0: inner.network().weights}
 

@@ -81,7 +81,7 @@ class PPO(Learner):
     usual_fade: ClassVar[float] = 0.6
     presets: ClassVar[Mapping[str, Preset]] = PRESETS
 
-    def terms(self, experience: "Experience", state: dict[str, Array]) -> Mapping[str, Floats]:
+    def terms(self, experience: Experience, state: dict[str, Array]) -> Mapping[str, Floats]:
         """Rewards to pay besides the extrinsic one: for each name, a value for each step.
 
         Whatever must last from epoch to epoch goes in `state`, which is saved with the run.
@@ -95,7 +95,7 @@ class PPO(Learner):
         """
         return {}
 
-    def partners(self, context: Context) -> Sequence["Member"]:
+    def partners(self, context: Context) -> Sequence[Member]:
         """Whom it trains with besides itself, each with a weight."""
         return [member for mixture in context.company for member in mixture.members]
 
@@ -112,7 +112,7 @@ class PPO(Learner):
         fade_steps = self.usual_fade * self.steps if self.fade_steps is None else self.fade_steps
         return max(0.0, 1 - steps / fade_steps) if fade_steps else 0.0
 
-    def check_fits(self, game: "Game") -> None:
+    def check_fits(self, game: Game) -> None:
         from harness.policies.policy_file import check_size
 
         seen, architecture = game.observation_type(self.observation)[0], self.architecture

@@ -19,11 +19,11 @@ class Standardiser:
     """Without it, inputs stay as they are."""
 
     @classmethod
-    def fitted(cls, game: Game, observation: str, rng: np.random.Generator) -> "Standardiser":
+    def fitted(cls, game: Game, observation: str, rng: np.random.Generator) -> Standardiser:
         sample = game.observe(observation, random_states(game, _SAMPLE, rng), 0).astype(np.float32)
         return cls(np.stack([sample.mean(axis=0), 1 / np.maximum(sample.std(axis=0), _SMALLEST_SPREAD)]))
 
-    def widened(self, observations: int, width: int) -> "Standardiser":
+    def widened(self, observations: int, width: int) -> Standardiser:
         """For rows that begin with so many observations. Their other columns stay as they are."""
         if self.mean_and_scale is None:
             return self

@@ -58,7 +58,7 @@ class Scores(Model):
     """What the policy files say that they have seen."""
     seal: str = ""
 
-    def sealed(self, manifest: Manifest) -> "Scores":
+    def sealed(self, manifest: Manifest) -> Scores:
         """With a checksum that ties these scores to those files. It shows an edit; only a replay shows a forgery."""
         content = self.model_dump(exclude={"seal"})
         return self.model_copy(update={"seal": files.digest(content, manifest.files, manifest.kind)})
@@ -71,7 +71,7 @@ class Entry:
     scores: Scores
 
     @classmethod
-    def read(cls, folder: Path) -> "Entry":
+    def read(cls, folder: Path) -> Entry:
         """Check the schema, the paths and the limits. `check_untouched` does the hashes."""
         present = _plain_files(folder)
         manifest = Manifest.parse(_json(folder / MANIFEST), folder / MANIFEST)

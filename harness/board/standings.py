@@ -54,7 +54,7 @@ class Standings:
     measurements: Measurements
 
     @classmethod
-    def of(cls, folder: Path, entries: list[Entry], measurements: Measurements) -> "Standings":
+    def of(cls, folder: Path, entries: list[Entry], measurements: Measurements) -> Standings:
         ranks = _ranks([entry for entry in entries if not entry.reasons_unranked])
         rows = [
             Row(

@@ -12,9 +12,9 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from harness.browser import limits, scenes
-from harness.browser.guards import Allowance
+from harness.browser.guards import RateLimit
 from harness.browser.messages import MESSAGE
-from harness.browser.visits import Farewell, Host, Stoves, Visit
+from harness.browser.visits import Close, Host, RunningGames, Visit
 
 _STATIC = Path(__file__).with_name("static")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
@@ -28,7 +28,7 @@ _BROKE_THE_RULES, _TRY_LATER = 1008, 1013
 
 
 def build_app(host: Host, max_games: int) -> Starlette:
-    stoves = Stoves(max_games)
+    games = RunningGames(max_games)
     visits: set[Visit] = set()
 
     async def converse(socket: WebSocket) -> None:
@@ -36,7 +36,7 @@ def build_app(host: Host, max_games: int) -> Starlette:
         if len(visits) >= limits.PAGES_PER_GAME * max(max_games, limits.USUAL_GAMES):
             await socket.close(_TRY_LATER, "The server is full.")
             return
-        visits.add(visit := Visit(host, stoves))
+        visits.add(visit := Visit(host, games))
         listening = asyncio.create_task(_listen(socket, visit))
         try:
             await _speak(socket, visit)
@@ -66,25 +66,25 @@ def _assets() -> dict[str, tuple[bytes, str]]:
 
 
 async def _listen(socket: WebSocket, visit: Visit) -> None:
-    allowance, farewell = Allowance(), Farewell(1011, "The connection was lost.")
+    rate_limit, close = RateLimit(), Close(1011, "The connection was lost.")
     try:
         while (event := await socket.receive())["type"] == "websocket.receive":
-            if not allowance.spend():
-                farewell = Farewell(_BROKE_THE_RULES, "The page sent too many messages.")
+            if not rate_limit.spend():
+                close = Close(_BROKE_THE_RULES, "The page sent too many messages.")
                 break
             try:
                 message = MESSAGE.validate_json(event.get("text") or "")
             except ValidationError:
-                farewell = Farewell(_BROKE_THE_RULES, "The server did not understand the page.")
+                close = Close(_BROKE_THE_RULES, "The server did not understand the page.")
                 break
             await visit.hear(message)
     finally:
-        visit.dismiss(farewell)
+        visit.dismiss(close)
 
 
 async def _speak(socket: WebSocket, visit: Visit) -> None:
     # The page may be gone at any moment. Uvicorn says so with a RuntimeError once it has closed the socket.
     with suppress(WebSocketDisconnect, RuntimeError):
-        while not isinstance(message := await visit.outbox.get(), Farewell):
+        while not isinstance(message := await visit.outbox.get(), Close):
             await socket.send_json(message)
         await socket.close(*message)

@@ -40,7 +40,7 @@ class SameSite:
             return False
 
 
-class Allowance:
+class RateLimit:
     """A token bucket for one page's messages."""
 
     def __init__(self) -> None:

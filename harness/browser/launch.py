@@ -37,7 +37,7 @@ def play(
     board: files.PathLike | None = None,
     trust_code: bool = False,
     wait: bool = True,
-) -> "Server":
+) -> Server:
     """Serve a page on which people cook with agents, or take part in the `study` that a TOML file describes.
 
     `policies` and `layout` are offered first, before those that the harness finds by itself. Port 0 takes
@@ -90,7 +90,7 @@ def _lobby(
     folder: Path,
     board: files.PathLike | None,
     trust_code: bool,
-) -> "Host":
+) -> Host:
     steps = whole_number("steps", HORIZON if steps is None else steps, 1, limits.MAX_STEPS)
     step_ms = limits.USUAL_STEP_MS if step_ms is None else step_ms
     whole_number("step_ms", step_ms, limits.MIN_STEP_MS, limits.MAX_STEP_MS)
@@ -106,7 +106,7 @@ def _lobby(
     return Lobby(offers, folder, step_ms)
 
 
-def _study(path: Path, folder: Path, board: files.PathLike | None, trust_code: bool, held: ExitStack) -> "Host":
+def _study(path: Path, folder: Path, board: files.PathLike | None, trust_code: bool, held: ExitStack) -> Host:
     from harness.browser.study_host import StudyHost
     from harness.browser.study_setup import open_study
 

@@ -12,12 +12,12 @@ from harness.browser.messages import Answers, Hello, Message, Plain
 from harness.browser.scenes import Json
 from harness.browser.study_folder import PARTICIPANT, Participant, Played, Round
 from harness.browser.study_setup import Study
-from harness.browser.visits import Farewell, Visit
+from harness.browser.visits import Close, Visit
 from harness.common import files
 from harness.policies.mixture import Mixture
 
 _CODE_LETTERS = "ACDEFHJKLMNPRTUVWXY"  # none that looks like a digit
-_REPLACED = Farewell(4000, "The study has been opened in another tab.")
+_REPLACED = Close(4000, "The study has been opened in another tab.")
 
 
 def balanced_orders(count: int) -> list[tuple[int, ...]]:

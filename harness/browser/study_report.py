@@ -27,7 +27,7 @@ def is_study(folder: Path) -> bool:
     return (folder / study_folder.RECORD).is_file()
 
 
-def study_report(folder: files.PathLike, out: files.PathLike | None = None) -> "StudyReport":
+def study_report(folder: files.PathLike, out: files.PathLike | None = None) -> StudyReport:
     """Summarise the study in `folder`. If `out` is given, write the CSV files and the tables there."""
     path = Path(folder)
     if not is_study(path):

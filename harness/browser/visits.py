@@ -14,7 +14,7 @@ from harness.common.errors import HarnessError
 from harness.display.tables import printable
 
 
-class Farewell(NamedTuple):
+class Close(NamedTuple):
     """Closes the page's socket."""
 
     code: int
@@ -26,23 +26,23 @@ class Host(Protocol):
 
     folder: Path
 
-    async def hear(self, visit: "Visit", message: Message) -> None: ...
+    async def hear(self, visit: Visit, message: Message) -> None: ...
 
-    def leave(self, visit: "Visit") -> None: ...
+    def leave(self, visit: Visit) -> None: ...
 
 
-class Stoves:
-    """The games that are running, of which there may be `count`."""
+class RunningGames:
+    """The games that are running, of which there may be `limit`."""
 
-    def __init__(self, count: int) -> None:
-        self.count = count
-        self.lit: set[asyncio.Task[None]] = set()
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.tasks: set[asyncio.Task[None]] = set()
 
 
 class Visit:
-    def __init__(self, host: Host, stoves: Stoves) -> None:
-        self.outbox: asyncio.Queue[Json | Farewell] = asyncio.Queue()
-        self._host, self._stoves, self._dismissed = host, stoves, False
+    def __init__(self, host: Host, games: RunningGames) -> None:
+        self.outbox: asyncio.Queue[Json | Close] = asyncio.Queue()
+        self._host, self._games, self._dismissed = host, games, False
         self._playing: tuple[LiveGame, asyncio.Task[None]] | None = None
 
     @property
@@ -52,17 +52,17 @@ class Visit:
     def send(self, message: Json) -> None:
         """Never waits, so a page that stops reading cannot hold back the clock."""
         if self.outbox.qsize() >= limits.UNSENT_MESSAGES:
-            self.dismiss(Farewell(1013, "The connection is too slow."))
+            self.dismiss(Close(1013, "The connection is too slow."))
         elif not self._dismissed:
             self.outbox.put_nowait(message)
 
     def refuse(self, text: str) -> None:
         self.send({"type": "problem", "text": text})
 
-    def dismiss(self, farewell: Farewell) -> None:
+    def dismiss(self, close: Close) -> None:
         if not self._dismissed:
             self._dismissed = True
-            self.outbox.put_nowait(farewell)
+            self.outbox.put_nowait(close)
             self.stop_game()
             self._host.leave(self)
 
@@ -80,20 +80,20 @@ class Visit:
 
     def start_game(self, booking: Booking, when_over: Callable[[Summary], None]) -> None:
         self.stop_game()
-        if len(self._stoves.lit) >= self._stoves.count:
+        if len(self._games.tasks) >= self._games.limit:
             self.refuse("Every kitchen is in use. Try again in a minute.")
         elif not self._dismissed:
             game = LiveGame(booking, self.send)
             task = asyncio.create_task(self._play(game, when_over))
             self._playing = game, task
-            self._stoves.lit.add(task)
-            task.add_done_callback(self._stoves.lit.discard)
+            self._games.tasks.add(task)
+            task.add_done_callback(self._games.tasks.discard)
 
     def stop_game(self) -> None:
         if self._playing:
             task, self._playing = self._playing[1], None
             task.cancel()
-            self._stoves.lit.discard(task)
+            self._games.tasks.discard(task)
 
     async def _play(self, game: LiveGame, when_over: Callable[[Summary], None]) -> None:
         try:

@@ -127,7 +127,7 @@ def leaderboard(*, board: Board = None, format: str = "table", check: bool = Fal
         sys.stdout.write(render(standings, "json" if json else format))
 
 
-def _document(entry: "Entry", verified: bool = True) -> dict[str, Any]:
+def _document(entry: Entry, verified: bool = True) -> dict[str, Any]:
     facts = {
         "name": entry.name,
         "entry": str(entry.folder),
@@ -140,7 +140,7 @@ def _document(entry: "Entry", verified: bool = True) -> dict[str, Any]:
     }
 
 
-def _table(entry: "Entry") -> "Table":
+def _table(entry: Entry) -> Table:
     from harness.evaluation.scores import Result
 
     table = Result(protocol=entry.scores.protocol, scores=entry.scores.layouts, overall=entry.scores.overall).table()

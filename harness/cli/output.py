@@ -74,7 +74,7 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
-def _console() -> "Console":
+def _console() -> Console:
     from rich.console import Console
 
     # Into a pipe, nothing is wrapped: its reader may be a program.

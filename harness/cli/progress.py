@@ -20,7 +20,7 @@ class _Describer:
     def __init__(self) -> None:
         self._recent: deque[tuple[float, int]] = deque(maxlen=20)
 
-    def __call__(self, progress: "Progress") -> str:
+    def __call__(self, progress: Progress) -> str:
         if progress.evaluating:
             number, runs = progress.evaluating
             return f"evaluating run {number} of {runs}" if runs > 1 else "evaluating"
@@ -44,12 +44,12 @@ def _short(count: float) -> str:
 
 
 @contextmanager
-def show_progress() -> Iterator["Watcher"]:
+def show_progress() -> Iterator[Watcher]:
     describe = _Describer()
     if not sys.stderr.isatty():
         due = 0.0
 
-        def print_line(progress: "Progress") -> None:
+        def print_line(progress: Progress) -> None:
             nonlocal due
             line = describe(progress)
             if time.monotonic() >= due or progress.finished == progress.total or progress.evaluating:
@@ -67,7 +67,7 @@ def show_progress() -> Iterator["Watcher"]:
     with Bar(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5) as bar:
         task = bar.add_task("starting", total=None)
 
-        def move_bar(progress: "Progress") -> None:
+        def move_bar(progress: Progress) -> None:
             bar.update(task, description=describe(progress), completed=progress.steps, total=progress.total_steps + 1)
 
         yield move_bar

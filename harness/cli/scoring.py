@@ -162,7 +162,7 @@ def list_(what: str, /, *, json: Json = False) -> None:
     output.emit(json, lambda: {"items": items}, lambda: [table])
 
 
-def _animate(episode: "Recording") -> None:
+def _animate(episode: Recording) -> None:
     """In place and at the pace of the human games on a terminal; frame after frame into a pipe."""
     from harness.rendering.pictures import STEP_MILLISECONDS
     from harness.rendering.text import LEGEND, draw_text

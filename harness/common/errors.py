@@ -44,7 +44,7 @@ def blaming(culprit: str) -> Iterator[None]:
     """Report a failure in a plug-in's code by the plug-in's name, with the line at which it happened."""
     try:
         yield
-    except (HarnessError, MemoryError):
+    except HarnessError, MemoryError:
         raise
     except Exception as error:
         raise blame(culprit, error) from error

@@ -45,7 +45,7 @@ class _Kitchen:
     def observation_space(self, agent: str) -> Box:
         return self.observation_spaces[agent]
 
-    def action_space(self, agent: str) -> "Discrete[Any]":
+    def action_space(self, agent: str) -> Discrete[Any]:
         return self.action_spaces[agent]
 
     def state(self) -> States:

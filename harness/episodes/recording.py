@@ -80,7 +80,7 @@ class Recording:
         return files.write(Path(path), self.header_line() + "".join(step_line(*row) for row in self.actions))
 
     @classmethod
-    def load(cls, path: files.PathLike) -> "Recording":
+    def load(cls, path: files.PathLike) -> Recording:
         text = files.read_text(Path(path), _MAX_BYTES)
         lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
         if len(lines) > 1 and not text.rstrip(" ").endswith(("]", "\n")):

@@ -80,5 +80,5 @@ def _path(pair: Pair, episodes: int | None, seed: int) -> Path | None:
 def _read(path: Path, pair: Pair) -> Match | None:
     try:
         return Match(**safetensors.numpy.load(path.read_bytes()), seats=_SEATS, mirror=pair[0].digest == pair[1].digest)
-    except (OSError, safetensors.SafetensorError):
+    except OSError, safetensors.SafetensorError:
         return None

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    policy: "PolicyLike",
-    partner: "PolicyLike" = PROTOCOL.partner,
+    policy: PolicyLike,
+    partner: PolicyLike = PROTOCOL.partner,
     *,
     layout: LayoutLike | Iterable[LayoutLike] = "cramped_room",
     episodes: int | None = None,
@@ -42,7 +42,7 @@ def evaluate(
     return summarise([(agent, other, play(agent, other, episodes, seed)) for agent, other in pairs], seed)
 
 
-def summarise(played: Sequence[tuple["Mixture", "Mixture", "Match"]], seed: int) -> Result:
+def summarise(played: Sequence[tuple[Mixture, Mixture, Match]], seed: int) -> Result:
     """The result of one match on each layout."""
     from harness.evaluation.statistics import average
 
@@ -50,7 +50,7 @@ def summarise(played: Sequence[tuple["Mixture", "Mixture", "Match"]], seed: int)
     return Result.of_scores(scores, average([match.estimate for _, _, match in played]))
 
 
-def score_of(agent: "Mixture", partner: "Mixture", match: "Match", seed: int) -> Score:
+def score_of(agent: Mixture, partner: Mixture, match: Match, seed: int) -> Score:
     seats = {seat: round(float(match.in_seat(seat).table.mean()), 4) for seat in match.seats}
     return Score(
         **dict(Interval.of(match.estimate)),

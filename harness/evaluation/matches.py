@@ -31,7 +31,7 @@ class Match:
     mirror: bool
     """The agent and the partner are the same policy."""
 
-    def swapped(self) -> "Match":
+    def swapped(self) -> Match:
         """The same episodes, from the partner's side."""
         seats = tuple(1 - seat for seat in reversed(self.seats))
         return Match(self.scores.transpose(1, 0, 2, 3)[:, :, ::-1], self.events[::-1], seats, self.mirror)
@@ -49,7 +49,7 @@ class Match:
         table = self.table
         return statistics.with_itself(table) if self.mirror and len(table) > 1 else statistics.estimate(table)
 
-    def in_seat(self, seat: int) -> "Match":
+    def in_seat(self, seat: int) -> Match:
         """The episodes with the agent in `seat`. Events stay those of all."""
         return replace(self, scores=self.scores[:, :, [self.seats.index(seat)]], seats=(seat,))
 

@@ -23,7 +23,7 @@ class Protocol:
     robustness_partners: list[str]
     robustness_episodes: int
 
-    def covers(self, partner: "Mixture", seed: int, seats: tuple[int, ...], repeats: int) -> bool:
+    def covers(self, partner: Mixture, seed: int, seats: tuple[int, ...], repeats: int) -> bool:
         """Whether an evaluation is this protocol's: by what was played, whatever it was called."""
         game = partner.game
         pinned = {(each["digest"], each["partner"]) for each in self.layouts.values()}

@@ -22,7 +22,7 @@ class Interval(Model):
     high: float
 
     @classmethod
-    def of(cls, estimate: "Estimate") -> "Interval":
+    def of(cls, estimate: Estimate) -> Interval:
         low, high = estimate.interval
         return Interval(mean=round(estimate.mean, 4), low=round(low, 4), high=round(high, 4))
 
@@ -56,7 +56,7 @@ class Result(Model):
     """The mean over the layouts."""
 
     @classmethod
-    def of_scores(cls, scores: Sequence[Score], overall: "Estimate") -> Self:
+    def of_scores(cls, scores: Sequence[Score], overall: Estimate) -> Self:
         protocols = {score.protocol for score in scores}
         shared = protocols.pop() if len(protocols) == 1 else None
         return cls(protocol=shared, scores=tuple(scores), overall=Interval.of(overall))

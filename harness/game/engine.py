@@ -25,7 +25,7 @@ class Outcome(NamedTuple):
     events: Array  # [n, seat]: indices into `codes.EVENTS`
 
     @classmethod
-    def empty(cls, n: int) -> "Outcome":
+    def empty(cls, n: int) -> Outcome:
         return cls(np.empty(n, np.float32), np.empty((n, 2), np.float32), np.empty((n, 2), np.int8))
 
 

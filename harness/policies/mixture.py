@@ -65,7 +65,7 @@ class Mixture(Policy):
     def provenance(self) -> Provenance:
         return Provenance().including(member.provenance for member in self.members)
 
-    def split(self) -> list["Mixture"]:
+    def split(self) -> list[Mixture]:
         """Each replicate on its own."""
         if not self.replicates:
             return [self]

@@ -40,7 +40,7 @@ class Architecture(Model):
     """
 
     @property
-    def side_network(self) -> "Architecture":
+    def side_network(self) -> Architecture:
         return Architecture(hidden=self.predictor or (), activation=self.activation)
 
     def check_reads(self, observation: str) -> None:

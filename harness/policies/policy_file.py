@@ -45,7 +45,7 @@ class PolicyFile:
     header: Header
 
     @classmethod
-    def read(cls, path: Path) -> "PolicyFile":
+    def read(cls, path: Path) -> PolicyFile:
         if path.suffix.lower() not in SUFFIXES:
             raise _not_a_policy(path, "its name ends in neither .safetensors nor .onnx")
         content = files.read_bytes(path, MAX_BYTES)

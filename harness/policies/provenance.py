@@ -33,7 +33,7 @@ class Provenance(Model):
         """By the mark, or by a declaration however it is spelt."""
         return self.held_out or any(map(_TEST_DATA.search, self.data)) or any(map(_TEST_PARTNER.search, self.partners))
 
-    def including(self, sources: Iterable["Provenance"]) -> "Provenance":
+    def including(self, sources: Iterable[Provenance]) -> Provenance:
         """This, with all that `sources` have seen."""
         everything = [self, *sources]
         seen = {

@@ -25,7 +25,7 @@ class Stack:
         }
 
     @staticmethod
-    def of_first(policies: Sequence[Policy]) -> "Stack | None":
+    def of_first(policies: Sequence[Policy]) -> Stack | None:
         """A stack of those at the head of `policies` that are alike, if there are enough."""
         unstuck, alike = isinstance(policies[0], Unstuck), list[Network]()
         for policy in policies:

@@ -3,9 +3,13 @@
 import os
 
 from harness.common.arrays import Array
+from harness.common.errors import HarnessError
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-import pygame
+try:
+    import pygame
+except ModuleNotFoundError as error:
+    raise HarnessError("A window needs pygame. Run: uv pip install pygame-ce") from error
 
 
 class Screen:

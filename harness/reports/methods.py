@@ -23,7 +23,7 @@ class Trial:
     borrowed_steps: int
     """What its population and its training partners took to train."""
 
-    def pooled_with(self, other: "Trial") -> "Trial":
+    def pooled_with(self, other: Trial) -> Trial:
         scores = np.concatenate([self.match.scores, other.match.scores])
         events = np.average(
             [self.match.events, other.match.events], axis=0, weights=[len(self.seeds), len(other.seeds)]

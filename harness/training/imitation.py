@@ -23,14 +23,14 @@ class Demonstrations:
     actions: Ints
 
     @classmethod
-    def of(cls, games: Sequence[Recording]) -> "Demonstrations":
+    def of(cls, games: Sequence[Recording]) -> Demonstrations:
         """The steps of the seats that people played. Where no person played, those of both seats."""
         return cls.of_players(
             [(game, seat) for game in games for seat in (0, 1) if game.seats[seat].human or not game.has_human]
         )
 
     @classmethod
-    def of_players(cls, played: Sequence[tuple[Recording, int]]) -> "Demonstrations":
+    def of_players(cls, played: Sequence[tuple[Recording, int]]) -> Demonstrations:
         return cls(
             np.concatenate([game.game.observe(OBSERVATION, game.played[0][:-1], seat) for game, seat in played]),
             np.concatenate([game.actions[:, seat] for game, seat in played]),

@@ -25,7 +25,7 @@ _DIGEST_LENGTH = 64
 
 
 class Journal:
-    def __init__(self, run: Path, job: Job, population: Sequence["Journal"] = ()) -> None:
+    def __init__(self, run: Path, job: Job, population: Sequence[Journal] = ()) -> None:
         """`job` cannot start before the jobs of its `population` have finished."""
         self.run, self.job, self.population = run, job, population
         self.policy = policy_file.place(

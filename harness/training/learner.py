@@ -21,17 +21,17 @@ if TYPE_CHECKING:
 class Context:
     """What one policy is trained on."""
 
-    game: "Game"
-    partner: "Mixture | None"
+    game: Game
+    partner: Mixture | None
     """The training partner: None if the learner needs none."""
     seed: int = 0
     seats: tuple[int, ...] = (0, 1)
     device: str = "cpu"
-    population: "Mixture | None" = None
+    population: Mixture | None = None
     """The policies that the learners of `Learner.population` have left, in the order of their seeds."""
 
     @property
-    def company(self) -> "list[Mixture]":
+    def company(self) -> list[Mixture]:
         return [each for each in (self.population, self.partner) if each]
 
 
@@ -43,18 +43,18 @@ class Trainer(ABC):
         """Train a little, and return metrics: `steps` so far, the recent `score`, and any others."""
 
     @abstractmethod
-    def network(self) -> "Network | Unstuck":
+    def network(self) -> Network | Unstuck:
         """The policy as it is now."""
 
-    def snapshots(self) -> "Mapping[str, Network]":
+    def snapshots(self) -> Mapping[str, Network]:
         """For a member of a population: further policies to leave beside its last one, by name."""
         return {}
 
-    def checkpoint(self) -> "Mapping[str, Array] | None":
+    def checkpoint(self) -> Mapping[str, Array] | None:
         """All that `restore` needs to go on exactly. Without it, an interrupted run starts again."""
         return None
 
-    def restore(self, checkpoint: "Mapping[str, Array]") -> None:
+    def restore(self, checkpoint: Mapping[str, Array]) -> None:
         raise NotImplementedError("A trainer that has checkpoints must restore them.")
 
 
@@ -85,9 +85,9 @@ class Learner(Typed):
     @abstractmethod
     def start(self, context: Context) -> Trainer: ...
 
-    def population(self) -> "Mapping[int, Learner]":
+    def population(self) -> Mapping[int, Learner]:
         """Learners to train first, by seed. They train side by side, once for all the seeds on a layout."""
         return {}
 
-    def check_fits(self, game: "Game") -> None:
+    def check_fits(self, game: Game) -> None:
         """Raise `HarnessError` if these settings cannot work on this game. It is asked before any training."""

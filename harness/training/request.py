@@ -117,7 +117,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
             raise HarnessError(f"--set takes key=value, as in discount=0.99, not {assignment!r}.")
         try:
             settings[key] = tomllib.loads(f"value = {text}")["value"]
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             settings[key] = text
     return settings
 

@@ -49,7 +49,7 @@ class Run:
     folder: Path
 
     @classmethod
-    def open(cls, folder: files.PathLike) -> "Run":
+    def open(cls, folder: files.PathLike) -> Run:
         path = Path(folder)
         if not (path / CONFIG).is_file():
             raise HarnessError(f"{path} is not a run: it has no {CONFIG}. Give a folder that harness run made.")

@@ -35,7 +35,7 @@ def run(
     workers: int | None = None,
     allow_held_out: bool = False,
     trust_code: bool = False,
-    progress: "Watcher | None" = None,
+    progress: Watcher | None = None,
 ) -> Run:
     """Train `agent` with `train_partner`, save it under `out`, and evaluate it with `partner`.
 

@@ -26,7 +26,7 @@ class Progress:
     @classmethod
     def of(
         cls, journals: Sequence[Journal], score: float | None = None, evaluating: tuple[int, int] | None = None
-    ) -> "Progress":
+    ) -> Progress:
         steps = [(journal.steps, journal.job.learner.steps) for journal in journals]
         done, total = map(sum, zip(*steps, strict=True))
         return cls(done, total, sum(now >= goal for now, goal in steps), len(journals), score, evaluating)

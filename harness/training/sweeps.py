@@ -85,7 +85,7 @@ def sweep(
     device: str = "cpu",
     allow_held_out: bool = False,
     trust_code: bool = False,
-    progress: "Watcher | None" = None,
+    progress: Watcher | None = None,
 ) -> Sweep:
     """Make a run for each agent and combination of settings, skipping those that are finished.
 

@@ -1,6 +1,7 @@
 """Servers on free loopback ports, and pages for them. Every game here is test data."""
 
 import json
+import os
 import shutil
 from contextlib import ExitStack
 from pathlib import Path
@@ -114,7 +115,8 @@ def chromium():
     from playwright.sync_api import expect, sync_playwright
 
     path = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert path, "These tests need Chromium. On Debian: apt-get install chromium"
+    if not path:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("No Chromium. On Debian: apt-get install chromium")
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
