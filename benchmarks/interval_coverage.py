@@ -51,7 +51,7 @@ for name, (seeds, clones) in SCENARIOS.items():
     columns = (
         (each.interval for each in estimates),
         (statistics.average(estimates[start : start + 5]).interval for start in range(0, TRIALS, 5)),
-        (each.interval for each in map(statistics.difference, tables, others, strict=False)),
+        (each.interval for each in map(statistics.difference, tables, others, strict=True)),
         map(bootstrap, tables),
         map(episodes_alone, tables),
     )

@@ -3,6 +3,7 @@ from .board.publishing import leaderboard as leaderboard
 from .board.submitting import submit as submit
 from .board.verifying import verify as verify
 from .browser.launch import play as play
+from .clones.cloning import clone as clone
 from .common.errors import CheckError as CheckError
 from .common.errors import HarnessError as HarnessError
 from .envs.multi_agent import env as env
@@ -26,13 +27,12 @@ from .policies.network import Network as Network
 from .policies.policy_file import save_policy as save_policy
 from .policies.provenance import Provenance as Provenance
 from .reports.report import report as report
-from .training.cloning import clone as clone
 from .training.learner import Context as Context
 from .training.learner import Learner as Learner
 from .training.learner import Preset as Preset
 from .training.learner import Trainer as Trainer
+from .training.run import run as run
 from .training.run_folder import Run as Run
-from .training.runs import run as run
-from .training.sweeps import sweep as sweep
+from .training.sweep import sweep as sweep
 
 __version__: str

@@ -1,25 +1,24 @@
 """Checkers for plug-ins. Each raises `CheckError` with the first fault that it finds."""
 
 import os
-import tempfile
+import pickle
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from harness.common.arrays import Array
 from harness.common.errors import CheckError, HarnessError
+from harness.common.imports import pickled
+from harness.episodes import behaviour
 from harness.episodes.rollout import Rollout, by_seat
 from harness.game.engine import Game
 from harness.game.layouts import LayoutLike
 from harness.policies.loading import PolicyLike, load_policy
 from harness.policies.mixture import Mixture
-from harness.training.journal import Journal
-from harness.training.learner import Context, Learner
-from harness.training.request import learner_code
-from harness.training.slices import Checkpoint, Job, Slice, advance
+from harness.training.jobs import Checkpoint, Job, Slice, train_alone, train_slice
+from harness.training.learner import Learner
+from harness.training.run import learner_code
 
 _EPISODES, _STEPS = 8, 100
 
@@ -32,6 +31,7 @@ def check_policy(policy: PolicyLike, layout: LayoutLike = "cramped_room") -> Non
         for _ in range(_STEPS):
             _check_step(loaded, rollout)
             rollout.step()
+        behaviour.checked(loaded)
     except HarnessError as error:
         raise CheckError(str(error)) from error
     _check_pickles(loaded, loaded.name)
@@ -47,18 +47,7 @@ def check_learner(
     """
     try:
         kind = agent if isinstance(agent, type) else learner_code(os.fspath(agent)).target
-        learner, game = kind.parse({"steps": 20_000} | settings, kind.__name__), Game(layout)
-
-        def job(each: Learner, seed: int, in_population: bool) -> Job:
-            partner = load_policy("bc_train", game) if each.needs_partner else None
-            return Job(kind.__name__, each, Context(game, partner, seed), False, "", in_population=in_population)
-
-        with tempfile.TemporaryDirectory() as scratch:
-            population = [Journal(Path(scratch), job(each, seed, True)) for seed, each in learner.population().items()]
-            for member in population:
-                member.resume()
-                member.add(_check_job(member.job))
-            return _check_job(Journal(Path(scratch), job(learner, 0, False), population).job_with_population()).rows
+        return train_alone(kind.parse({"steps": 20_000} | settings, kind.__name__), Game(layout), _check_job)[-1].rows
     except HarnessError as error:
         raise CheckError(str(error)) from error
 
@@ -77,11 +66,11 @@ def check_reward(
 
 def _check_job(job: Job) -> Slice:
     _check_pickles(job, job.method)
-    whole, again = (advance(job, None, float("inf")) for _ in range(2))
+    whole, again = (train_slice(job, None, float("inf")) for _ in range(2))
     _require(whole == again, f"{job.method} trains differently each time. Draw random numbers from context.seed.")
-    outcome = advance(job, None, 0).outcome
+    outcome = train_slice(job, None, 0).outcome
     while isinstance(outcome, Checkpoint):
-        outcome = advance(job, outcome, 0).outcome
+        outcome = train_slice(job, outcome, 0).outcome
     advice = "Keep what lasts from epoch to epoch in the reward's `state` or the trainer's checkpoint."
     _require(outcome == whole.outcome, f"{job.method} ends with another policy when it is resumed. {advice}")
     return whole
@@ -108,7 +97,7 @@ def _check_step(policy: Mixture, rollout: Rollout) -> None:
 
 def _check_pickles(value: object, name: str) -> None:
     try:
-        cloudpickle.dumps(value)
+        pickle.loads(pickled(value))
     except Exception as error:
         raise CheckError(
             f"{name} cannot be sent to a worker process ({error}). Give it a __reduce__ method."

@@ -48,3 +48,10 @@ def small_runs(tmp_path_factory):
     return {
         agent: harness.run(agent, steps=64_000, seeds=2, episodes=100, out=out, workers=1) for agent in ("bcd", "ppo")
     }
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    """They would take most of the time of a short run."""
+    monkeypatch.setattr("harness.display.figures.curves", lambda *_: b"")
+    monkeypatch.setattr("harness.episodes.replay.to_gif", lambda _: b"")

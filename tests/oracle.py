@@ -32,8 +32,7 @@ class Oracle:
         self.planner = MotionPlanner(self.mdp, self.mdp.get_counter_locations() if sees_counters else [])
 
     def state_from(self, snapshot):
-        orders = {"all_orders": self.mdp.start_all_orders, "bonus_orders": self.mdp.start_bonus_orders}
-        return OvercookedState.from_dict(snapshot | orders)
+        return OvercookedState.from_dict(snapshot)
 
     def step(self, state, actions):
         return self.mdp.get_state_transition(state, [Action.INDEX_TO_ACTION[each] for each in actions])

@@ -15,24 +15,19 @@ import pytest
 import harness
 from harness.cli import COMMANDS
 from harness.cli.options import Whole
+from harness.clones import cloning
 from harness.common import files
-from harness.training import cloning, scheduler
-from harness.training.plan import Plan
-from harness.training.request import Request, learner_code, parse_assignments
+from harness.training import scheduler
+from harness.training.options import RunOptions
+from harness.training.plan import make_plans
+from harness.training.run import RunSpec, learner_code, parse_assignments
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+pytestmark = [pytest.mark.filterwarnings("error::RuntimeWarning"), pytest.mark.usefixtures("no_pictures")]
 
 TINY = ("--steps", 1200, "--set", "envs=16", "--set", "minibatch=200", "--episodes", 2, "--workers", 1)
 AGENTS = [item["name"] for item in harness.list_items("agents")]
 KITCHEN = "XXPXX\nO  2O\nX1  X\nXDXSX\n"
 HALL = "\n".join(["XXOPDS".ljust(64, "X"), "X1 2".ljust(63) + "X", *["X".ljust(63) + "X"] * 61, "X" * 64])
-
-
-@pytest.fixture(autouse=True)
-def _no_pictures(monkeypatch):
-    """They would take most of the time of runs this short."""
-    monkeypatch.setattr("harness.display.figures.curves", lambda *_: b"")
-    monkeypatch.setattr("harness.episodes.replay.to_gif", lambda _: b"")
 
 
 def refusal(done):
@@ -43,7 +38,7 @@ def refusal(done):
 
 def learner(agent, *assignments):
     layout = harness.load_layout("cramped_room")
-    return Request(agent, [layout], settings=parse_assignments(assignments)).learner(layout)
+    return RunSpec(RunOptions(agent, settings=parse_assignments(assignments))).learners[layout]
 
 
 def policy_in(out):
@@ -155,7 +150,7 @@ def test_a_sweeps_numbers(cli, text, said):
     ids=range(6),
 )
 def test_what_would_not_fit_is_refused_before_training(cli, monkeypatch, options, said):
-    monkeypatch.delattr(scheduler, "advance")
+    monkeypatch.delattr(scheduler, "train_slice")
     Path("hall.txt").write_text(HALL)
     assert said in refusal(cli("run", "--partner", "idle", *options.split()))
     assert not Path("runs").exists()
@@ -163,7 +158,7 @@ def test_what_would_not_fit_is_refused_before_training(cli, monkeypatch, options
 
 @pytest.mark.parametrize("agent", AGENTS)
 def test_the_defaults_fit_the_classic_layouts(agent):
-    plan = Plan(Request(agent, harness.game.layouts.load_layouts("all"), "idle", "idle"), Path())
+    [plan] = make_plans([RunSpec(RunOptions(agent, "idle", train_partner="idle", layout="all"))])
     assert len(plan.jobs) == 5
 
 
@@ -213,12 +208,12 @@ def test_a_full_disk_leaves_no_half_of_a_partner(cli, monkeypatch):
     monkeypatch.setattr(cloning, "_validate", lambda *_: {})
     fill_disk(monkeypatch, "seed", skip=1)
     assert "No space left" in refusal(cli("clone", "--seeds", 2, "--workers", 1))
-    assert not list(Path().rglob("*seed*"))
+    assert "not finished" in refusal(cli("eval", "clones/train", "--partner", "idle"))
 
 
 @pytest.mark.parametrize("command", ["clone", "crossplay idle", "play"])
 def test_an_unwritable_folder_is_reported_before_the_work(cli, monkeypatch, command):
-    for slow in ("training.cloning.open_executor", "evaluation.cells.play_all", "browser.server.Server"):
+    for slow in ("clones.cloning.open_executor", "evaluation.cells.play_all", "browser.server.Server"):
         monkeypatch.delattr(f"harness.{slow}")
     Path("file").touch()
     assert "(file/out)" in refusal(cli(*command.split(), "--out", "file/out"))

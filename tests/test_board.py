@@ -46,6 +46,10 @@ def edit(name, change):
     (ENTRY / name).write_text(json.dumps(content))
 
 
+def own_row(document, name="mine"):
+    return next(row for row in document["entries"] if row["name"] == name)
+
+
 def reseal():
     """What a forger would do after editing."""
     manifest = Manifest(**files.read_json(ENTRY / "manifest.json"))
@@ -69,7 +73,7 @@ def link_out():
 def test_an_entry_is_scored_verified_and_listed(cli, board, small_runs):
     assert cli("verify", "mine", "--board", board).status == 0
     listed = cli("leaderboard", "--board", board, "--json").json
-    [row] = listed["entries"]
+    row = own_row(listed)
     assert row["layouts"] == {"cramped_room": harness.evaluate(small_runs["bcd"]).overall.mean}
     assert (listed["protocol"], row["ranked"], row["seeds"], row["steps"], row["human_data"]) == (
         "v1",
@@ -140,7 +144,7 @@ def test_text_stays_text_in_every_format(cli, board):
     assert "<script>alert" not in shown["html"] + shown["markdown"]
     assert "&lt;script&gt;alert" in shown["html"]
     assert "\x1b" not in shown["table"] + shown["markdown"] + shown["latex"]
-    assert next(csv.DictReader(shown["csv"].splitlines()))["description"] == "'" + HOSTILE
+    assert own_row({"entries": csv.DictReader(shown["csv"].splitlines())})["description"] == "'" + HOSTILE
 
 
 def test_stale_tables_fail_the_check_and_are_rewritten(cli, board):
@@ -152,7 +156,7 @@ def test_stale_tables_fail_the_check_and_are_rewritten(cli, board):
     assert all("New words." in (board / name).read_text() for name in ("README.md", "index.html", "leaderboard.csv"))
 
 
-def test_overlapping_intervals_share_a_rank(board):
+def test_ranks_go_by_the_mean_and_a_wide_interval_helps_nobody(board):
     def entry(name, low, high):
         real = Entry.read(ENTRY)
         overall = Interval(mean=(low + high) / 2, low=low, high=high)
@@ -163,7 +167,9 @@ def test_overlapping_intervals_share_a_rank(board):
         )
 
     entries = [entry("a", 190, 200), entry("b", 170, 180), entry("c", 160, 172), entry("d", 100, 159)]
-    assert standings._ranks(entries) == {"a": 1, "b": 2, "c": 2, "d": 4}
+    assert standings._ranks(entries) == {"a": (1, 1, 1), "b": (2, 2, 3), "c": (3, 2, 3), "d": (4, 4, 4)}
+    with_wide = standings._ranks([*entries, entry("wide", 138, 200)])
+    assert with_wide == {"a": (1, 1, 2), "b": (2, 2, 4), "wide": (3, 1, 5), "c": (4, 2, 4), "d": (5, 4, 5)}
 
 
 def test_only_a_whole_entry_that_saw_the_test_games_is_the_ceiling():
@@ -188,7 +194,7 @@ def test_what_an_entry_has_seen_cannot_be_edited_away(board):
     shutil.rmtree(ENTRY)
     harness.submit(child, name="mine", board=board)
     edit("manifest.json", lambda manifest: manifest.update(training={}))
-    [row] = harness.leaderboard(board).to_dict()["entries"]
+    row = own_row(harness.leaderboard(board).to_dict())
     assert "saw the test games" in row["notes"]
     assert "idle" in row["trained_with"]
     assert "scripted" not in row["trained_with"]

@@ -92,7 +92,7 @@ def test_threads_change_nothing(observation):
     for actions in np.random.default_rng(0).integers(6, size=(12, 1001, 2)):
         one, several = envs[0].step(actions), envs[1].step(actions, out=out)
         assert several[0] is out
-        assert all(map(np.array_equal, one[:4], several[:4], strict=False))
+        assert all(map(np.array_equal, one[:4], several[:4], strict=True))
 
 
 def test_reset_to_a_given_or_random_state(cooked):

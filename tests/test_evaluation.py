@@ -13,7 +13,7 @@ from harness.evaluation import cells, statistics
 from harness.evaluation.matches import play
 from harness.evaluation.protocol import PROTOCOL
 from harness.game.layouts import CLASSIC, from_definition
-from harness.training.metrics import read_metrics
+from harness.training.run_folder import read_metrics
 
 CARROLL = dict(zip(CLASSIC, (107, 137, 65, 26, 41), strict=True))
 
@@ -54,7 +54,7 @@ def test_only_the_protocol_itself_is_labelled_so(cli):
     assert score["mean"] == pytest.approx((score["seat0"] + score["seat1"]) / 2)
     for other in ({"seed": 1}, {"episodes": 10}, {"partner": "bc_train"}, {"partner": "bc_test@clone=0"}):
         assert harness.evaluate("idle", **other).protocol is None
-    assert "evaluation noise only" in cli("eval", "scripted", "--episodes", 10).out
+    assert "Outside protocol" in cli("eval", "scripted", "--episodes", 10).out
 
 
 def test_seats_are_the_agents():
@@ -100,7 +100,7 @@ def test_intervals_cover_about_95_percent(seeds, clones, noise):
     first, second = (
         shared + rng.normal(0, seeds, (trials, 5, 1)) + rng.normal(0, noise, (trials, 5, 5)) for _ in range(2)
     )
-    for estimates in (map(statistics.estimate, first), map(statistics.difference, first, second, strict=False)):
+    for estimates in (map(statistics.estimate, first), map(statistics.difference, first, second, strict=True)):
         assert 0.93 < np.mean([low <= 0 <= high for low, high in (each.interval for each in estimates)]) < 0.985
 
 
@@ -122,8 +122,8 @@ def test_crossplay_writes_every_format_and_agrees_with_eval(cli, small_runs):
 
 def test_a_new_policy_costs_only_its_row_and_column(monkeypatch, small_runs):
     monkeypatch.setenv("HARNESS_CACHE", "cache")
-    played, original = [], cells._play
-    monkeypatch.setattr(cells, "_play", lambda a, b, *rest: played.append({a.name, b.name}) or original(a, b, *rest))
+    played, original = [], cells.play
+    monkeypatch.setattr(cells, "play", lambda a, b, *rest: played.append({a.name, b.name}) or original(a, b, *rest))
     small = harness.crossplay(small_runs["ppo"], "random", episodes=8)
     shutil.copytree(small_runs["ppo"].folder, "renamed")
     played.clear()
@@ -143,6 +143,8 @@ def test_report_compares_runs(cli, small_runs):
     assert comparison["low"] < comparison["mean"] == pytest.approx(means[0]["mean"] - means[1]["mean"])
     # These runs are too short to leave their warm-up, whose self-play scores must not count.
     assert [each["reached"] for each in report["steps_to_reach"]] == [0, 0]
+    assert "never" not in Path("report/report.md").read_text()
+    assert "run too short" in Path("report/report.md").read_text()
     served = sum(each["served"] for each in report["cooking"] if each["method"] == "bcd")
     assert 20 * served == pytest.approx(means[0]["mean"], abs=0.3)
     assert r"\toprule" in Path("report/report.tex").read_text()
@@ -159,6 +161,9 @@ def test_report_pools_seeds_and_never_mixes_protocols(small_runs):
 def test_steps_to_reach_a_score():
     run = harness.run("ppo", steps=64_000, episodes=10, settings={"warm_up": 0})
     rows = read_metrics(run.folder / "cramped_room/seed0")
-    best = max(rows, key=lambda row: row["score"])
+    best = max(rows[3:], key=lambda row: row["score"])
+    # The untrained epoch scores well, since it starts in half-cooked kitchens.
+    assert rows[0]["score"] > rows[2]["score"]
+    assert harness.report(run, target=rows[0]["score"]).steps_to_reach[0]["steps"]["mean"] > 3 * 6400
     assert harness.report(run, target=best["score"]).steps_to_reach[0]["steps"]["mean"] == best["steps"]
     assert harness.report(run, target=best["score"] + 1).steps_to_reach[0]["steps"] is None

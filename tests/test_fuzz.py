@@ -20,8 +20,9 @@ from harness.board.entries import Manifest
 from harness.browser.study_file import read_design
 from harness.common import files
 from harness.policies import names, policy_file
-from harness.training import sweeps
-from harness.training.request import Request, learner_code, parse_assignments
+from harness.training import sweep
+from harness.training.options import RunOptions
+from harness.training.run import RunSpec, learner_code, parse_assignments
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 fuzz = settings(max_examples=100)
@@ -83,10 +84,10 @@ def test_set(data, agent):
     values = ODD.map(toml) | st.text("019.e-_x[], '\n=", max_size=6)
     typed = [f"{key}={value}" for key, value in data.draw(st.lists(st.tuples(keys, values), min_size=1, max_size=2))]
     layout = harness.load_layout("cramped_room")
-    if request := read(lambda: Request(agent, [layout], settings=parse_assignments(typed))):
+    if request := read(lambda: RunSpec(RunOptions(agent, settings=parse_assignments(typed)))):
         # The command that a run records must give the same settings again.
-        again = Request(agent, [layout], settings=parse_assignments(shlex.split(request.command())[9::2]))
-        assert again.learner(layout) == request.learner(layout)
+        again = RunSpec(RunOptions(agent, settings=parse_assignments(shlex.split(request.command())[9::2])))
+        assert again.learners[layout] == request.learners[layout]
 
 
 OPTIONS = {
@@ -109,9 +110,9 @@ SWEEP = OPTIONS | {
 @given(edited(SWEEP))
 def test_sweeps(table):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("harness.training.execution.carry_out", lambda plans, *_: [harness.Run(p.folder) for p in plans])
+        patch.setattr("harness.training.scheduler.carry_out", lambda plans, *_: [harness.Run(p.folder) for p in plans])
         done = read(harness.sweep, toml_file(table))
-    assert done is None or 0 < len(done.runs) <= sweeps.MAX_RUNS
+    assert done is None or 0 < len(done.runs) <= sweep.MAX_RUNS
 
 
 STUDY = {"consent": "Yes?", "agents": ["idle"], "layout": "cramped_room", "seat": 0, "steps": 5, "step_ms": 100}

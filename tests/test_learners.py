@@ -6,7 +6,8 @@ import torch
 
 import harness
 from harness.game.codes import STAY
-from harness.training.request import Request
+from harness.training.options import RunOptions
+from harness.training.run import RunSpec
 from harness_agents import bcd
 from harness_agents.causal import Causal
 from harness_agents.experience import collect
@@ -216,7 +217,7 @@ def test_self_play_learns_to_cook_and_uses_no_human_data():
 
 def test_the_paper_preset_has_the_papers_settings():
     layouts = [harness.load_layout(name) for name in ("cramped_room", "asymmetric_advantages", "coordination_ring")]
-    request = Request("bcd", layouts, preset="paper")
+    request = RunSpec(RunOptions("bcd", layout=layouts, preset="paper"))
     keys = (
         "steps",
         "cutoff_epoch",
@@ -228,7 +229,7 @@ def test_the_paper_preset_has_the_papers_settings():
         "clip",
         "critic_learning_rate",
     )
-    assert [[getattr(request.learner(layout), key) for key in keys] for layout in layouts] == [
+    assert [[getattr(request.learners[layout], key) for key in keys] for layout in layouts] == [
         [800_000, 100, 0.03, 1, 250_000, 0.9, 0.9, 0.03, 3e-4],
         [800_000, 150, 0.03, 1, 250_000, 0.9, 0.9, 0.03, 3e-4],
         [1_200_000, 300, 0.01, 0.2, 500_000, 0.99, 0.98, 0.02, 2e-4],

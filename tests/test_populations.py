@@ -67,9 +67,9 @@ def test_a_run_that_is_stopped_in_either_stage_ends_like_an_unbroken_one(agent, 
 def test_a_population_is_the_same_on_two_workers_and_is_not_trained_twice(monkeypatch):
     first = tiny("fcp", workers=2)
     assert policies(first) == policies(tiny("fcp", out="alone"))
-    trained, advance = [], scheduler.advance
+    trained, advance = [], scheduler.train_slice
     monkeypatch.setattr(
-        scheduler, "advance", lambda job, *rest: trained.append(job.context.seed) or advance(job, *rest)
+        scheduler, "train_slice", lambda job, *rest: trained.append(job.context.seed) or advance(job, *rest)
     )
     other = tiny("fcp", seed=1)
     assert set(trained) == {1}

@@ -14,7 +14,7 @@ import harness
 import harness_partners
 from harness.common import files
 from harness.training import scheduler
-from harness.training.metrics import read_metrics
+from harness.training.run_folder import read_metrics
 
 QUICK = {"steps": 64_000, "episodes": 100, "workers": 1}
 TINY = ("--steps", 6400, "--episodes", 10)
@@ -63,7 +63,7 @@ def test_a_finished_run_is_reused_and_never_overwritten(small_runs, monkeypatch)
     folder = Path(shutil.copytree(small_runs["bcd"].folder, Path("runs", small_runs["bcd"].folder.name)))
     written = {path: path.stat().st_mtime_ns for path in folder.rglob("*.*") if path.name != ".lock"}
     other = harness.run("bcd", seeds=2, settings={"discount": 0.9}, **QUICK)
-    monkeypatch.delattr(scheduler, "advance")
+    monkeypatch.delattr(scheduler, "train_slice")
     assert harness.run("bcd", seeds=2, **QUICK).folder == folder != other.folder
     rescored = harness.run("bcd", "scripted", **QUICK)
     assert (rescored.folder / SEED0).read_bytes() == (folder / SEED0).read_bytes()

@@ -182,7 +182,7 @@ def test_step_is_pure_and_survives_pickling(kind):
         results = list(pool.map(lambda each: each.step(*arguments), [cook, cook, pickle.loads(pickle.dumps(cook))]))
 
     probabilities, after = results[0]
-    assert all(map(np.array_equal, arguments, before, strict=False))
+    assert all(map(np.array_equal, arguments, before, strict=True))
     assert all(np.array_equal(p, probabilities) and np.array_equal(m, after) for p, m in results)
     assert probabilities.dtype == after.dtype == np.float32
     assert probabilities.min() >= 0

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 import harness
+from harness.board import entries
+from harness.policies import policy_file
 
 STORED = Path(__file__).parent / "stored/format1"
 
@@ -39,3 +41,33 @@ def test_the_recorded_game_replays():
     game = harness.Recording.load(STORED / "game.jsonl")
     assert (game.game.layout.name, len(game.actions), game.score) == ("coordination_ring", 400, 200)
     assert [seat.name for seat in game.seats] == ["scripted", "bc_train"]
+
+
+def test_the_entries_of_a_local_board_verify():
+    board = shutil.copytree(STORED / "local_board", "board")
+    outside, code = (harness.verify(name, board=board, trust_code=True) for name in ("bcd", "code"))
+    assert (outside.scores.overall.mean, code.scores.overall.mean) == (32.94, 156.492)
+    assert "undeclared" in outside.reasons_unranked
+
+
+def test_the_study_is_reported_and_goes_on():
+    folder = shutil.copytree(STORED / "study", "study")
+    with harness.play(study=STORED / "study.toml", out=folder, port=0, wait=False):
+        report = harness.report(folder).to_dict()
+    assert (report["finished"], [each["bc_test"]["mean"] for each in report["agents"]]) == (1, [93.988, 181.74])
+
+
+def test_a_field_that_a_later_version_adds_breaks_no_seal_and_no_digest(monkeypatch):
+    class LaterScores(entries.Scores):
+        tracks: int = 4
+
+    class LaterArchitecture(harness.Architecture):
+        heads: int = 4
+
+    class LaterHeader(policy_file.Header):
+        architecture: LaterArchitecture | None = None
+
+    monkeypatch.setattr(entries, "Scores", LaterScores)
+    monkeypatch.setattr(policy_file, "Header", LaterHeader)
+    entries.Entry.read(STORED / "board/entries/tiny").check_untouched()
+    assert harness.evaluate("idle").protocol == "v1"

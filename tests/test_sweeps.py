@@ -33,7 +33,7 @@ def test_a_sweep_runs_the_product_once(cli, monkeypatch):
         "steps=6400 --set lambda_h=0.5",
     ]
     assert "3 of 3 policies" in done.err
-    monkeypatch.delattr(scheduler, "advance")
+    monkeypatch.delattr(scheduler, "train_slice")
     assert (
         cli(
             "sweep",
@@ -50,8 +50,8 @@ def test_a_variant_may_have_its_own_partners_and_seeds():
     variants = 'variants = [{}, {agents = "ppo", train_partner = "idle", seeds = 2}]\nepisodes = 2'
     done = harness.sweep(sweep_file(SWEEP.partition("[grid]")[0].replace("episodes = 20", variants)), workers=1)
     assert [(run.config.agent, run.config.train_partner, run.config.seeds) for run in done.runs] == [
-        ("ppo", "bc_train", (0,)),
-        ("bcd", "bc_train", (0,)),
+        ("ppo", "bc_fold_a", (0,)),
+        ("bcd", "bc_fold_a", (0,)),
         ("ppo", "idle", (0, 1)),
     ]
 
@@ -104,9 +104,7 @@ def test_a_failed_run_does_not_lose_the_others(cli):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("sweeps/*.toml")), ids=lambda path: path.name)
 def test_the_projects_own_sweeps_are_valid(path, monkeypatch):
     planned = []
-    monkeypatch.setattr(
-        "harness.training.execution.carry_out", lambda plans, *_: planned.extend(plans) or [None] * len(plans)
-    )
+    monkeypatch.setattr("harness.training.scheduler.carry_out", lambda plans, *_: planned.extend(plans) or list(plans))
     monkeypatch.chdir(ROOT)
     harness.sweep(path, allow_held_out=path.stem == "board", trust_code=True)
     assert len(planned) >= 2

@@ -1,8 +1,12 @@
 name: leaderboard
 
+# pull_request_target runs this file as it is on main, so a pull request cannot change its own judge. The job has no
+# secrets and cannot write, and it reads the pull request's files only as data.
 on:
-  pull_request:
+  pull_request_target:
     paths: ["leaderboard/**"]
+  push:
+    branches: [main]
 
 permissions:
   contents: read
@@ -11,33 +15,30 @@ jobs:
   verify:
     runs-on: ubuntu-latest
     timeout-minutes: 45
-    env:
-      BASE: ${{ github.event.pull_request.base.sha }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
-
-      # The harness comes from the base branch, so a pull request cannot change its own judge.
-      - name: Install the harness
+          python-version-file: .python-version
+      - name: Install the harness from main
         run: |
-          git worktree add "$RUNNER_TEMP/base" "$BASE"
-          cd "$RUNNER_TEMP/base"
-          pip install --constraint constraints.txt '.[onnx]'
+          pip install 'uv>=0.14'
+          uv pip install --system '.[onnx]'
 
-      - name: Verify the entries that changed
+      - name: Verify the pull request's entries
+        if: github.event_name == 'pull_request_target'
+        env:
+          HEAD: ${{ github.event.pull_request.head.sha }}
+          NUMBER: ${{ github.event.pull_request.number }}
         run: |
-          git diff --name-only --no-renames -z "$BASE" HEAD -- leaderboard/entries | cut -z -d/ -f3 | sort -zu |
-            while IFS= read -r -d '' name; do
-              if [ -e "leaderboard/entries/$name" ]; then
-                harness verify --skip-code --board leaderboard -- "$name"
-              fi
-            done
-        shell: bash
+          git fetch --quiet origin "pull/$NUMBER/head"
+          .github/verify-entries "$GITHUB_SHA" "$HEAD" --only-the-board
 
-      - name: Fail if the committed tables are stale
-        run: harness leaderboard --check --board leaderboard
+      - name: Verify again what was merged
+        if: github.event_name == 'push'
+        env:
+          BEFORE: ${{ github.event.before }}
+        run: .github/verify-entries "$BEFORE" "$GITHUB_SHA"

@@ -5,9 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from harness import Context, HarnessError, Network, Trainer
+from harness.clones import imitation
 from harness.episodes import humans
+from harness.policies.declarations import SPLITS
 from harness.policies.unstuck import Unstuck
-from harness.training import imitation
 
 _TEMPERATURES = (0.7, 1.2)
 
@@ -19,7 +20,7 @@ class CloneFitter(Trainer):
         assert context.partner
         self.seed = context.seed
         self.games = humans.games_behind(context.partner.provenance, context.game.layout)
-        if not self.games or set(context.partner.provenance.data) - set(humans.SPLITS):
+        if not self.games or set(context.partner.provenance.data) - set(SPLITS):
             raise HarnessError(
                 f"{context.partner.name} was not cloned from the 2019 games alone, so its players cannot be "
                 "cloned again. Train with bc_train, or --set clones=0."

@@ -97,7 +97,7 @@ class PPO(Learner):
 
     def partners(self, context: Context) -> Sequence[Member]:
         """Whom it trains with besides itself, each with a weight."""
-        return [member for mixture in context.company for member in mixture.members]
+        return [member for mixture in context.all_partners for member in mixture.members]
 
     def itself(self, network: Network, context: Context, state: dict[str, Array]) -> Policy:
         """Who takes the other seat in self-play. It is asked before each epoch."""
@@ -126,6 +126,12 @@ class PPO(Learner):
                 f"With this network on {game.layout.name}, envs times rollout_steps is limited to {most:,}, to fit "
                 "in memory. Use fewer envs, or a smaller window, network or observation."
             )
+
+    @classmethod
+    def behaviour_version(cls) -> object:
+        from harness_agents.versions import version_of
+
+        return version_of(cls)
 
     def start(self, context: Context) -> Trainer:
         from harness_agents.trainer import PPOTrainer

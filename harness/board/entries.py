@@ -53,15 +53,18 @@ class Scores(Model):
     robustness: Annotated[dict[str, float], Field(min_length=1)]
     """The mean over layouts with each partner of the suite."""
     seeds: int
-    """The fewest distinct policies on any of its layouts."""
+    """The fewest policies that act differently, on any of its layouts."""
     recorded: Provenance
     """What the policy files say that they have seen."""
     seal: str = ""
 
     def sealed(self, manifest: Manifest) -> Scores:
         """With a checksum that ties these scores to those files. It shows an edit; only a replay shows a forgery."""
-        content = self.model_dump(exclude={"seal"})
-        return self.model_copy(update={"seal": files.digest(content, manifest.files, manifest.kind)})
+        whole = Scores.parse(self.model_dump(), SCORES)
+        return whole.model_copy(update={"seal": whole.expected_seal(manifest)})
+
+    def expected_seal(self, manifest: Manifest) -> str:
+        return files.digest(self.stored(exclude={"seal"}), manifest.files, manifest.kind)
 
 
 @dataclass(frozen=True)
@@ -69,9 +72,11 @@ class Entry:
     folder: Path
     manifest: Manifest
     scores: Scores
+    label: str = ""
+    """Its name on a board where a shipped entry has its own."""
 
     @classmethod
-    def read(cls, folder: Path) -> Entry:
+    def read(cls, folder: Path, label: str = "") -> Entry:
         """Check the schema, the paths and the limits. `check_untouched` does the hashes."""
         present = _plain_files(folder)
         manifest = Manifest.parse(_json(folder / MANIFEST), folder / MANIFEST)
@@ -93,7 +98,7 @@ class Entry:
         for path in sorted(present - {MANIFEST, SCORES, *manifest.files}):
             if Path(path).name not in _NEVER_READ:
                 raise HarnessError(f"{folder}: {path} is not in the manifest. Remove it: pickles are never loaded.")
-        return cls(folder, manifest, scores)
+        return cls(folder, manifest, scores, label)
 
     def check_untouched(self) -> None:
         for path, expected in self.manifest.files.items():
@@ -101,7 +106,7 @@ class Entry:
                 raise HarnessError(
                     f"{self.folder}: {path} has changed, for its hash is not the manifest's. Submit the entry again."
                 )
-        if self.scores.sealed(self.manifest) != self.scores:
+        if self.scores.expected_seal(self.manifest) != self.scores.seal:
             raise HarnessError(
                 f"{self.folder}: the scores or the file hashes were edited after the harness computed them. "
                 "Submit the entry again."
@@ -109,19 +114,22 @@ class Entry:
 
     @property
     def name(self) -> str:
-        return self.manifest.name
+        return self.label or self.manifest.name
 
     @property
     def training(self) -> Provenance:
         """What is recorded and what is declared: a manifest can add to the record, but not take from it."""
         declared, recorded = self.manifest.training, self.scores.recorded
-        return declared.including([recorded]).model_copy(update={"steps": max(declared.steps, recorded.steps)})
+        undeclared = recorded.undeclared or (recorded.is_blank and self.manifest.kind == "weights")
+        seen = recorded.model_copy(update={"undeclared": undeclared}).declared_as(declared)
+        return seen.model_copy(update={"steps": max(declared.steps, recorded.steps)})
 
     @property
     def reasons_unranked(self) -> list[str]:
         layouts, seeds = len(self.scores.layouts), self.scores.seeds
         reasons = {
             "Python code": self.manifest.kind == "code",
+            "undeclared": self.training.undeclared,
             "saw the test games": self.training.saw_test,
             f"{layouts} of {len(PROTOCOL.layouts)} layouts": layouts < len(PROTOCOL.layouts),
             f"{seeds} of {PROTOCOL.training_seeds} seeds": seeds < PROTOCOL.training_seeds,

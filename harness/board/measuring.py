@@ -1,5 +1,6 @@
 """What the board itself plays: the reference rows, cross-play among the entries, and their replays."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
@@ -15,14 +16,16 @@ from harness.evaluation.scores import Interval
 from harness.policies.loading import load_policy
 
 _MOST_IN_HEAT_MAP = 20
-_COMPANY = ("scripted", "bc_train", PROTOCOL.partner)
+_PARTNERS = ("scripted", "bc_train", PROTOCOL.partner)
 _REPLAY_LAYOUT, _REPLAY_STEPS = "coordination_ring", 200
 
 
-def measure(entries: list[Entry], fingerprint: str, cache: bool = True) -> Measurements:
-    return Measurements(
-        entries=fingerprint, references=[_humans(), _clones(cache)], crossplay=_crossplay(entries, cache)
-    )
+def measure(
+    entries: list[Entry], fingerprint: str, shipped: Measurements | None = None, cache: bool = True
+) -> Measurements:
+    """What is in the `shipped` board's measurements is not played again."""
+    references = shipped.references if shipped else [_humans(), _clones(cache)]
+    return Measurements(entries=fingerprint, references=references, crossplay=_crossplay(entries, shipped, cache))
 
 
 def replay_layout(entry: Entry) -> str:
@@ -60,20 +63,25 @@ def _reference(name: str, description: str, estimates: list[statistics.Estimate]
     )
 
 
-def _crossplay(entries: list[Entry], cache: bool) -> dict[str, HeatMap]:
+def _crossplay(entries: list[Entry], shipped: Measurements | None, cache: bool) -> dict[str, HeatMap]:
     shown = [entry for entry in best_first(entries) if entry.manifest.kind != "code"][:_MOST_IN_HEAT_MAP]
-    policies = {}
+    sources: dict[str, dict[str, str]] = {}
     for layout in PROTOCOL.layouts:
-        if folders := [
-            entry.folder.resolve() for entry in shown if any(s.layout == layout for s in entry.scores.layouts)
-        ]:
-            policies[layout] = [load_policy(each, layout) for each in (*map(str, folders), *_COMPANY)]
-    pairs = [(a, b) for each in policies.values() for a in each for b in each]
-    matches = dict(zip(pairs, cells.play_all(pairs, EPISODES, PROTOCOL.seed, cache=cache), strict=True))
+        present = [entry for entry in shown if any(score.layout == layout for score in entry.scores.layouts)]
+        if present:
+            sources[layout] = {entry.name: str(entry.folder.resolve()) for entry in present} | {n: n for n in _PARTNERS}
+    means = {
+        (layout, first, second): mean
+        for layout, heat in (shipped.crossplay if shipped else {}).items()
+        for first, row in zip(heat.names, heat.means, strict=True)
+        for second, mean in zip(heat.names, row, strict=True)
+    }
+    load = functools.cache(lambda layout, name: load_policy(sources[layout][name], layout))
+    wanted = [(layout, first, second) for layout, each in sources.items() for first in each for second in each]
+    pairs = {cell: (load(cell[0], cell[1]), load(cell[0], cell[2])) for cell in wanted if cell not in means}
+    matches = cells.play_all(list(pairs.values()), EPISODES, PROTOCOL.seed, cache=cache)
+    means |= {cell: round(match.estimate.mean, 1) for cell, match in zip(pairs, matches, strict=True)}
     return {
-        layout: HeatMap(
-            names=[a.name for a in each],
-            means=[[round(matches[a, b].estimate.mean, 1) for b in each] for a in each],
-        )
-        for layout, each in policies.items()
+        layout: HeatMap(names=list(each), means=[[means[layout, first, second] for second in each] for first in each])
+        for layout, each in sources.items()
     }

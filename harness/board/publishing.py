@@ -8,6 +8,7 @@ from harness.board.location import MEASUREMENTS, find_board
 from harness.board.standings import Measurements, Standings, read_entries
 from harness.common import files
 from harness.common.errors import CheckError, HarnessError, unknown
+from harness.policies import names
 
 PAGE = "index.html"
 FORMATS = ("markdown", "csv", "json", "latex", "html")
@@ -29,22 +30,30 @@ def leaderboard(board: files.PathLike | None = None, *, check: bool = False) -> 
     """
     folder = find_board(board)
     entries = read_entries(folder)
-    fingerprint = files.digest([(entry.name, entry.scores.seal, entry.reasons_unranked) for entry in entries])
-    stored = _stored_measurements(folder, fingerprint)
     if check:
-        return _checked(folder, entries, stored)
-    if stored is None:
+        return _checked(folder, entries, _stored_measurements(folder, entries))
+    standings = standings_of(folder, entries)
+    if board is not None or not folder.is_absolute():
+        for path, text in outdated_files(standings).items():
+            files.write(path, text)
+    return standings
+
+
+def standings_of(folder: Path, entries: list[Entry]) -> Standings:
+    if not (measurements := _stored_measurements(folder, entries)):
         from harness.board.measuring import measure
 
-        stored = measure(entries, fingerprint)
-    standings = Standings.of(folder, entries, stored)
-    if board is not None or not folder.is_absolute():
-        for name, text in _text_files(standings).items():
-            if _read(folder / name) != text:
-                files.write(folder / name, text)
-        if _page_stamp(standings) not in _read(folder / PAGE):
-            files.write(folder / PAGE, _page(standings))
-    return standings
+        shipped = names.shipped_board()
+        known = None if names.is_checkout(folder) else _stored_measurements(shipped, read_entries(shipped))
+        measurements = measure(entries, _fingerprint(entries), known)
+    return Standings.of(folder, entries, measurements)
+
+
+def outdated_files(standings: Standings) -> dict[Path, str]:
+    """What each should hold. All are made before any is written, so that an interruption leaves them agreeing."""
+    folder = standings.folder
+    texts = {folder / name: text for name, text in _text_files(standings).items() if _read(folder / name) != text}
+    return texts if _page_stamp(standings) in _read(folder / PAGE) else texts | {folder / PAGE: _page(standings)}
 
 
 def render(standings: Standings, format: str) -> str:
@@ -81,7 +90,10 @@ def _checked(folder: Path, entries: list[Entry], stored: Measurements | None) ->
             raise stale(name)
     if without_pictures(_read(folder / PAGE)) != without_pictures(_page(standings)):
         raise stale(PAGE)
-    if any(differences(stored.model_dump(), measure(entries, stored.entries, cache=False).model_dump(), _TOLERANCE)):
+    found = measure(entries, stored.entries, cache=False)
+    if stored.crossplay.keys() != found.crossplay.keys() or any(
+        differences(stored.stored(), found.model_dump(), _TOLERANCE)
+    ):
         raise stale(MEASUREMENTS)
     return standings
 
@@ -91,17 +103,21 @@ def _text_files(standings: Standings) -> dict[str, str]:
     return texts | {MEASUREMENTS: standings.measurements.model_dump_json() + "\n"}
 
 
-def _stored_measurements(folder: Path, fingerprint: str) -> Measurements | None:
+def _fingerprint(entries: list[Entry]) -> str:
+    return files.digest(sorted((entry.name, entry.scores.seal, entry.reasons_unranked) for entry in entries))
+
+
+def _stored_measurements(folder: Path, entries: list[Entry]) -> Measurements | None:
     try:
         stored = Measurements.parse(files.read_json(folder / MEASUREMENTS), MEASUREMENTS)
     except HarnessError:
         return None
-    return stored if stored.entries == fingerprint else None
+    return stored if stored.entries == _fingerprint(entries) else None
 
 
 def _page_stamp(standings: Standings) -> str:
     """A digest of all that the page is made from. The replays make it too slow to draw every time."""
-    manifests = [row.entry.manifest.model_dump() for row in standings.rows if row.entry]
+    manifests = [row.entry.manifest.stored() for row in standings.rows if row.entry]
     return files.digest(standings.to_dict(), standings.measurements.model_dump(), manifests, _read(_TEMPLATE))
 
 

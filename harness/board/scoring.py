@@ -5,6 +5,7 @@ from pathlib import Path
 
 from harness.board.entries import MAX_SEEDS, Manifest, Scores
 from harness.common.errors import HarnessError
+from harness.episodes import behaviour
 from harness.evaluation import cells
 from harness.evaluation.evaluate import summarise
 from harness.evaluation.matches import play
@@ -20,7 +21,7 @@ def load_policies(folder: Path, manifest: Manifest, trust_code: bool) -> list[Mi
     """The entry's seeds on each layout that it has."""
     if manifest.kind == "code":
         loaded = [load_policy(folder.resolve(), layout, trust_code=trust_code) for layout in PROTOCOL.layouts]
-        return [Mixture(each.game, manifest.name, each.members) for each in loaded]
+        return [behaviour.checked(Mixture(each.game, manifest.name, each.members)) for each in loaded]
     counts = Counter(path.partition("/")[0] for path in manifest.files)
     if not counts or max(counts.values()) > MAX_SEEDS:
         raise HarnessError(f"An entry has from 1 to {MAX_SEEDS} policies on a layout.")
@@ -32,7 +33,9 @@ def load_policies(folder: Path, manifest: Manifest, trust_code: bool) -> list[Mi
 
 
 def score(policies: list[Mixture]) -> Scores:
-    """Nothing is taken from a cache."""
+    """Nothing is taken from a cache. Policies that act alike play as one, or copies would narrow the interval."""
+    members = [member for policy in policies for member in policy.members]
+    policies = [behaviour.distinct(policy) if policy.replicates else policy for policy in policies]
     partners = [load_policy(PROTOCOL.partner, policy.game) for policy in policies]
     result = summarise([(*pair, play(*pair)) for pair in zip(policies, partners, strict=True)], PROTOCOL.seed)
     if result.protocol != PROTOCOL.id:
@@ -42,13 +45,12 @@ def score(policies: list[Mixture]) -> Scores:
     robustness = dict.fromkeys(PROTOCOL.robustness_partners, 0.0)
     for (_, partner), match in zip(suite, matches, strict=True):
         robustness[partner.name] += match.estimate.mean / len(policies)
-    members = [member for policy in policies for member in policy.members]
     steps = max(member.provenance.steps for member in members)
     return Scores(
         protocol=PROTOCOL.id,
         layouts=result.scores,
         overall=result.overall,
         robustness={name: round(mean, 4) for name, mean in robustness.items()},
-        seeds=min(len({member.digest for member in each.members}) if each.replicates else 1 for each in policies),
+        seeds=min(len(each.split()) for each in policies),
         recorded=Provenance(steps=steps).including(member.provenance for member in members),
     )

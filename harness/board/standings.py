@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.board.entries import Entry
-from harness.board.row import TRAINED_WITH, Row
+from harness.board.row import TRAINED_WITH, Rank, Row
 from harness.common import files
 from harness.common.errors import CheckError, HarnessError
 from harness.common.schema import Model
@@ -17,8 +17,9 @@ from harness.policies import names
 SHORT_NAMES = dict(zip(PROTOCOL.layouts, ("cramped", "asymmetric", "ring", "forced", "circuit"), strict=True))
 CEILING = "ceiling"
 NOTE = (
-    "Sparse reward in 400 steps with bc_test, over both seats, with 95% intervals over seeds and clones "
-    "(for one seed, evaluation noise only). Entries whose intervals overlap share a rank. Robust and worst "
+    "Sparse reward in 400 steps with bc_test, over both seats. An entry's 95% intervals cover the spread over its "
+    "seeds and the clones (with one seed, over the clones only), and those of two humans the spread over their games. "
+    "Ranks go by the mean, and in brackets are the best and the worst rank that the intervals allow. Robust and worst "
     f"are the mean and the lowest score over a fixed suite of partners; {TRAINED_WITH} marks an entry that "
     f"trained with one of them. Of ceiling is the mean as a share of that of the entry named {CEILING}, which "
     "trained with bc_test itself."
@@ -58,16 +59,16 @@ class Standings:
         ranks = _ranks([entry for entry in entries if not entry.reasons_unranked])
         rows = [
             Row(
-                entry.name,
-                entry.manifest.description,
-                {
+                name=entry.name,
+                description=entry.manifest.description,
+                layouts={
                     score.layout: Interval(mean=score.mean, low=score.low, high=score.high)
                     for score in entry.scores.layouts
                 },
-                entry.scores.overall,
-                entry,
-                ranks.get(entry.name),
-                entry.reasons_unranked,
+                overall=entry.scores.overall,
+                entry=entry,
+                rank=ranks.get(entry.name),
+                notes=entry.reasons_unranked,
             )
             for entry in best_first(entries)
         ]
@@ -123,10 +124,11 @@ class Standings:
             "robustness_mean",
             "robustness_worst",
         )
+        over_all_layouts = ("mean", "low", "high", "robustness_mean", "robustness_worst")
         per_layout = [f"{layout}{suffix}" for layout in PROTOCOL.layouts for suffix in ("", "_low", "_high")]
 
         def line(row: Row) -> list[object]:
-            shown = row.to_dict()
+            shown = {key: value for key, value in row.to_dict().items() if row.is_whole or key not in over_all_layouts}
             scores = [
                 dict(row.layouts.get(name, ())).get(key) for name in PROTOCOL.layouts for key in Interval.model_fields
             ]
@@ -136,15 +138,19 @@ class Standings:
                 " ".join(row.trained_with),
                 row.cells()[-1],
                 row.description,
+                *(shown.get("rank_range") or (None, None)),
             ]
 
-        return files.to_csv((*keys, *per_layout, "trained_with", "notes", "description"), map(line, self.rows))
+        return files.to_csv(
+            (*keys, *per_layout, "trained_with", "notes", "description", "best_rank", "worst_rank"),
+            map(line, self.rows),
+        )
 
 
 def read_entries(board: Path) -> list[Entry]:
-    """Every entry, or `CheckError` if any is not as the harness wrote it."""
+    """Every entry, the shipped ones too, or `CheckError` if any is not as the harness wrote it."""
     try:
-        entries = [Entry.read(folder) for folder in names.entry_folders(board).values()]
+        entries = [Entry.read(folder, name) for name, folder in names.entries_on(board).items()]
         for entry in entries:
             entry.check_untouched()
     except HarnessError as error:
@@ -155,7 +161,7 @@ def read_entries(board: Path) -> list[Entry]:
 def best_first(entries: list[Entry]) -> list[Entry]:
     return sorted(
         entries,
-        key=lambda each: (bool(each.reasons_unranked), -len(each.scores.layouts), -each.scores.overall.mean),
+        key=lambda each: (bool(each.reasons_unranked), -len(each.scores.layouts), -each.scores.overall.mean, each.name),
     )
 
 
@@ -163,11 +169,13 @@ def _is_ceiling(entry: Entry) -> bool:
     return entry.name == CEILING and entry.training.saw_test and len(entry.scores.layouts) == len(PROTOCOL.layouts)
 
 
-def _ranks(entries: list[Entry]) -> dict[str, int]:
-    """A new rank starts only below a clear gap, so any two entries whose intervals overlap share one."""
-    ranks, rank, floor = {}, 0, float("inf")
-    for place, entry in enumerate(sorted(entries, key=lambda each: -each.scores.overall.high), 1):
-        if entry.scores.overall.high < floor:
-            rank = place
-        ranks[entry.name], floor = rank, min(floor, entry.scores.overall.low)
-    return ranks
+def _ranks(entries: list[Entry]) -> dict[str, Rank]:
+    scores = [entry.scores.overall for entry in entries]
+    return {
+        entry.name: Rank(
+            by_mean=1 + sum(other.mean > own.mean for other in scores),
+            best=1 + sum(other.low > own.high for other in scores),
+            worst=len(scores) - sum(other.high < own.low for other in scores),
+        )
+        for entry, own in zip(entries, scores, strict=True)
+    }

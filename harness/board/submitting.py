@@ -5,7 +5,7 @@ import re
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from filelock import FileLock
 from harness.board import scoring, verifying
 from harness.board.entries import MAX_FILE_BYTES, NAME, SCORES, Entry, Manifest
 from harness.board.location import claim
-from harness.board.publishing import leaderboard
+from harness.board.publishing import outdated_files, standings_of
 from harness.board.standings import read_entries
 from harness.common import files
 from harness.common.errors import HarnessError
@@ -22,6 +22,7 @@ from harness.evaluation.protocol import PROTOCOL
 from harness.game.engine import Game
 from harness.game.layouts import LayoutLike
 from harness.policies import catalogue, code, names, onnx_policy, policy_file
+from harness.policies.declarations import check_spelling
 from harness.policies.loading import declared, load_policy
 from harness.policies.policy_file import PolicyFile
 from harness.policies.provenance import Provenance
@@ -48,12 +49,14 @@ def submit(
 ) -> Entry:
     """Enter runs, policy files, ONNX models or one `file.py:name`; score and verify them; update the tables.
 
-    `steps`, `trained_with`, `data` and `held_out` declare what the files do not record. `layout` is for
-    ONNX models that have no header.
+    `steps`, `trained_with`, `data` and `held_out` declare what the files do not record. An agent that was trained
+    elsewhere is ranked only if it says what it saw, if only "none". `layout` is for ONNX models that have no header.
     """
     root, name = claim(Path(board or names.DEFAULT_BOARD)), name.lower()
-    _check_name(name, root)
+    if not re.fullmatch(NAME, name):
+        raise HarnessError(f"An entry's name is up to 40 letters, digits, - and _, not {name!r:.60}.")
     read_entries(root)
+    trained_with, data = ([each] if isinstance(each, str) else each for each in (trained_with, data))
     is_code = any(catalogue.is_code(str(source)) for source in sources)
     contents = _code(sources, trust_code) if is_code else _weights(sources, layout)
     runs = [Run.open(source) for source in sources if Path(source, CONFIG).is_file()]
@@ -61,6 +64,7 @@ def submit(
     stated = Provenance.parse(
         {"steps": steps, "partners": trained_with, "data": data, "held_out": held_out}, "The entry"
     )
+    check_spelling(stated, names.entries_on(root))
     earlier = [declared(Path(source)) for source in sources]
     stated = stated.including([*earlier, *_known_partners(trained_with, root)])
     described = {
@@ -72,17 +76,22 @@ def submit(
         "licence": licence,
         "links": links,
         "command": "\n".join(run.config.command for run in runs) if command is None else command,
-        "training": stated.model_copy(update={"steps": max(each.steps for each in (stated, *earlier))}),
+        "training": stated.model_copy(
+            update={"steps": max(each.steps for each in (stated, *earlier)), "undeclared": False}
+        ),
         "files": {path: files.digest(content) for path, content in contents.items()},
     }
     manifest = Manifest.parse(described, "The entry")
+    _check_free(root, manifest, lambda there: there.files == manifest.files)
 
     with tempfile.TemporaryDirectory() as scratch:
         staged = Path(scratch, name)
         for path, content in {**contents, names.MANIFEST: files.to_json(manifest.model_dump()).encode()}.items():
             files.write(staged / path, content)
         scores = scoring.score(scoring.load_policies(staged, manifest, trust_code))
-        manifest = manifest.model_copy(update={"training": Entry(staged, manifest, scores).training})
+        # Copying the record into an undeclared entry's manifest would make it a declaration.
+        if not (training := Entry(staged, manifest, scores).training).undeclared:
+            manifest = manifest.model_copy(update={"training": training})
         files.write(staged / names.MANIFEST, files.to_json(manifest.model_dump()))
         files.write(staged / SCORES, files.to_json(scores.sealed(manifest).model_dump()))
         verifying.check(staged, trust_code)
@@ -90,32 +99,36 @@ def submit(
 
 
 def _publish(staged: Path, root: Path) -> Entry:
-    target = root / names.ENTRIES / staged.name
+    """The slow work comes before the board is touched. If the rest is cut short, the same submission finishes it."""
+    entry, target = Entry.read(staged), root / names.ENTRIES / staged.name
     target.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(root / ".lock"), tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as draft:
-        _check_name(staged.name, root)
-        Path(shutil.copytree(staged, Path(draft, staged.name))).rename(target)
-        try:
-            leaderboard(root)
-        except BaseException:
-            shutil.rmtree(target)
-            raise
+    with FileLock(root / ".lock"):
+        _check_free(root, entry.manifest, lambda there: there == entry.manifest)
+        entries = read_entries(root) if target.exists() else [*read_entries(root), entry]
+        generated = outdated_files(standings_of(root, entries))
+        if not target.exists():
+            shutil.rmtree(draft := target.with_name(".draft"), ignore_errors=True)
+            staged.copy(draft).rename(target)
+        for path, text in generated.items():
+            files.write(path, text)
     return Entry.read(target)
 
 
-def _check_name(name: str, root: Path) -> None:
-    if not re.fullmatch(NAME, name):
-        raise HarnessError(f"An entry's name is up to 40 letters, digits, - and _, not {name!r:.60}.")
-    if (root / names.ENTRIES / name).exists() or name in catalogue.items("partner"):
-        raise HarnessError(f"The name {name} is taken. Choose another --name.")
+def _check_free(root: Path, manifest: Manifest, is_the_same: Callable[[Manifest], bool]) -> None:
+    name = manifest.name
+    if (own := root / names.ENTRIES / name).exists():
+        if not is_the_same(Entry.read(own).manifest):
+            raise HarnessError(f"The name {name} is taken. Choose another --name, or delete {own} to replace it.")
+    elif name in names.entries_on(root) or name in catalogue.items("partner"):
+        raise HarnessError(f"The name {name} is taken by a policy that comes with the harness. Choose another --name.")
 
 
 def _check_one_method(runs: Sequence[Run]) -> None:
     for one, other in itertools.combinations(runs, 2):
         for layout in one.config.layouts.keys() & other.config.layouts.keys():
-            if one.config.layouts[layout].training != other.config.layouts[layout].training:
+            if one.method_on(layout) != other.method_on(layout):
                 raise HarnessError(
-                    f"{one.folder} and {other.folder} differ in code, settings or training partner on {layout}, "
+                    f"{one.folder} and {other.folder} differ in code, data, settings or training partner on {layout}, "
                     "so they are not seeds of one method. Submit just one of them."
                 )
 

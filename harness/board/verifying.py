@@ -1,6 +1,7 @@
 """`verify`: check an entry's files, play it again, and compare."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,12 @@ def verify(
 
     An entry in Python code is played only with `trust_code`. With `skip_code`, just its files are checked.
     """
-    folders = names.entry_folders(find_board(board))
+    folders = names.entries_on(find_board(board))
     if name.lower() not in folders:
         raise unknown("entry", name, folders)
+    folder = names.find_entry(name.lower(), folders, board)
     try:
-        return check(folders[name.lower()], trust_code, skip_code)
+        return check(folder, trust_code, skip_code)
     except HarnessError as error:
         raise CheckError(str(error)) from error
 
@@ -41,20 +43,25 @@ def check(folder: Path, trust_code: bool, skip_code: bool = False) -> Entry:
     # Weights are loaded before they are hashed, since "non-finite" says more than "changed".
     policies = scoring.load_policies(folder, entry.manifest, trust_code)
     entry.check_untouched()
-    replayed = scoring.score(policies).model_dump(exclude={"seal"})
-    for where, stored, found in differences(entry.scores.model_dump(exclude={"seal"}), replayed, TOLERANCE):
+    replayed = replace(entry, scores=scoring.score(policies))
+    if hidden := set(replayed.reasons_unranked) - set(entry.reasons_unranked):
+        raise HarnessError(f"{folder} is unranked ({min(hidden)}), and its scores do not say so. Submit it again.")
+    stored = entry.scores.stored(exclude={"seal"})
+    if entry.scores.robustness.keys() != replayed.scores.robustness.keys():
+        raise HarnessError(f"{folder}: a score of the robustness suite is missing. Submit the entry again.")
+    if wrong := next(differences(stored, replayed.scores.model_dump(), TOLERANCE), None):
         raise HarnessError(
-            f"{folder}: a stored score disagrees with the replay: {where} is {stored!r:.60}, and playing "
-            f"gives {found!r:.60}. Submit the entry again."
+            "{}: a stored score disagrees with the replay: {} is {!r:.60}, and playing gives {!r:.60}. Submit the "
+            "entry again.".format(folder, *wrong)
         )
     return entry
 
 
 def differences(stored: Any, found: Any, tolerance: float, where: str = "") -> Iterator[tuple[str, Any, Any]]:
-    """Each place at which two JSON values differ, with floats allowed `tolerance`."""
-    if isinstance(stored, list | tuple) and isinstance(found, list | tuple):
+    """Each place at which two JSON values differ, with floats allowed `tolerance`. `found` may have newer fields."""
+    if isinstance(stored, list | tuple) and isinstance(found, list | tuple) and len(stored) == len(found):
         stored, found = dict(enumerate(stored)), dict(enumerate(found))
-    if isinstance(stored, dict) and isinstance(found, dict) and stored.keys() == found.keys():
+    if isinstance(stored, dict) and isinstance(found, dict) and stored.keys() <= found.keys():
         for key in stored:
             yield from differences(stored[key], found[key], tolerance, f"{where}.{key}".lstrip("."))
     elif isinstance(stored, float) and isinstance(found, float):

@@ -85,9 +85,9 @@ class Offers:
 def _found(board: files.PathLike | None) -> Iterator[Offer]:
     for item in catalogue.items("partner").values():
         yield Offer(item.name, "Partners", item.description)
-    for each in (Path(board or names.DEFAULT_BOARD), names.shipped_board()):
-        for folder in names.entry_folders(each).values():
-            yield Offer(str(folder), "Leaderboard", "An entry on the leaderboard.")
+    root = Path(board or names.DEFAULT_BOARD)
+    for name, folder in sorted(names.entries_on(root).items(), key=lambda each: not each[1].is_relative_to(root)):
+        yield Offer(name if name.endswith(names.LOCAL) else str(folder), "Leaderboard", "An entry on the leaderboard.")
     for parent, group in _SEARCHED.items():
         folders = [each for each in Path(parent).glob("*/") if policy_file.paths_in(each)]
         for folder in sorted(folders, key=lambda each: -each.stat().st_mtime)[: limits.FOUND_FOLDERS]:

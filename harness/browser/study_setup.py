@@ -30,12 +30,15 @@ class Study:
     """[agent][layout]"""
     practice: Mixture | None
 
-    @property
-    def digest(self) -> str:
-        """All that a participant meets. It must not change once one has begun."""
+    def digest(self, stored: Design) -> str:
+        """All that a participant meets, with the design as it was stored. It must not change once one has begun."""
         played = [*(each for row in self.agents for each in row), *filter(None, [self.practice])]
-        design = self.design.model_dump(exclude={"max_participants"})
+        design = stored.stored(exclude={"max_participants"})
         return files.digest(design, [(each.digest, each.game.layout.digest) for each in played])
+
+    def is_that_of(self, record: StudyRecord) -> bool:
+        now, then = (each.model_dump(exclude={"max_participants"}) for each in (self.design, record.design))
+        return now == then and record.digest == self.digest(record.design)
 
 
 @contextmanager
@@ -49,14 +52,15 @@ def open_study(path: Path, folder: Path, board: files.PathLike | None, trust_cod
         raise HarnessError(f"Another server is running the study in {folder}. Stop it first.") from None
     with lock:
         record = study_folder.read_record(folder) if (folder / RECORD).exists() else None
-        if record is None or record.digest != study.digest:
+        if record is None or not study.is_that_of(record):
             if study_folder.participant_files(folder):
                 raise HarnessError(
                     f"{path} or one of its agents has changed since the study in {folder} began. Undo the "
                     "change, or start afresh with another --out."
                 )
             scores = tuple(reader.bc_test(agent, given) for agent in given.agents)
-            record = StudyRecord(design=study.design, digest=study.digest, bc_test=scores)
+            whole = Design.parse(study.design.model_dump(), path)
+            record = StudyRecord(design=whole, digest=study.digest(whole), bc_test=scores)
             files.write(folder / RECORD, files.to_json(record.model_dump()))
         yield study
 

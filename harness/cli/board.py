@@ -45,11 +45,13 @@ def submit(
         link: A link to the paper or the code. May be repeated.
         command: How it was trained. By default, the runs' own commands.
         steps: For an agent trained elsewhere, its environment steps, with those of any population.
-        trained_with: For such an agent, a partner that it trained with. May be repeated.
-        data: For such an agent, human games that it learnt from, such as train. May be repeated.
+        trained_with: For such an agent, a partner that it trained with, or self. May be repeated.
+        data: For such an agent, human games that it learnt from, such as train, or none. May be repeated.
         held_out: Declare that it has seen the test games or their clones.
         layout: The layout of ONNX models that do not record theirs.
     """
+    from harness.policies.names import is_checkout
+
     output.say("Scoring the entry, then playing it again to verify it.")
     entry = harness.submit(
         *runs,
@@ -68,10 +70,19 @@ def submit(
         trust_code=trust_code,
     )
     output.emit(json, lambda: _document(entry), lambda: [_table(entry)])
+    if entry.training.undeclared:
+        output.say(
+            f"To be ranked, it must say what it trained with: delete {entry.folder}, and submit again with "
+            "--trained-with and --data. Either may be none."
+        )
+    root = entry.folder.parent.parent
+    if not (is_checkout(root) and (root.parent / ".git").exists()):
+        output.say(f"The entry is in {entry.folder}. To enter the public board, submit it in a clone of the project.")
+        return
     for line in (
         f"The entry is in {entry.folder}. To open a pull request from your fork of the project:",
         f"  git switch -c entry-{entry.name}",
-        f"  git add {entry.folder.parent.parent}",
+        f"  git add {root}",
         f"  git commit -m 'Add {entry.name} to the leaderboard'",
         f"  git push -u origin entry-{entry.name}",
         "  gh pr create --fill",

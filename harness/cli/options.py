@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter, Token
 
 from harness.common.errors import HarnessError
+from harness.training.options import SweepOptions
 
 
 def _whole(_: object, tokens: Sequence[Token]) -> int:
@@ -25,13 +27,10 @@ Layouts = Annotated[
     list[str] | None,
     Parameter(help="A layout's name or file, or all for the classic five. May be repeated. [default: cramped_room]"),
 ]
-Workers = Annotated[Whole | None, Parameter(help="How many processes to use. [default: one for each core]")]
-Ray = Annotated[str | None, Parameter(help="Work on the Ray cluster at this address instead.")]
-Device = Annotated[str, Parameter(help="Where to update the networks: cpu or cuda.")]
-TrustCode = Annotated[bool, Parameter(help="Run Python code that an entry or a file brings with it.")]
-AllowHeldOut = Annotated[
-    bool, Parameter(help="Allow training on the test games or their clones. It marks the policy for good.")
-]
+_HELP = {option.name: Parameter(help=option.doc) for option in fields(SweepOptions)}
+Workers = Annotated[Whole | None, _HELP["workers"]]
+Ray = Annotated[str | None, _HELP["ray"]]
+TrustCode = Annotated[bool, _HELP["trust_code"]]
 Board = Annotated[Path | None, Parameter(help="The leaderboard's folder. [default: leaderboard]")]
 USUAL_LAYOUT = "cramped_room"
 

@@ -1,129 +1,87 @@
 """Commands that train."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import MISSING, fields
 from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 import harness
 from harness.cli import output
-from harness.cli.options import (
-    USUAL_LAYOUT,
-    AllowHeldOut,
-    Device,
-    Json,
-    Layouts,
-    Ray,
-    TrustCode,
-    Whole,
-    Workers,
-    check_names,
-)
+from harness.cli.options import USUAL_LAYOUT, Json, Layouts, Whole, Workers, check_names
 from harness.cli.progress import show_progress
 from harness.common.errors import CheckError
 from harness.display.tables import Table
+from harness.training.options import RunOptions, SharedOptions, SweepOptions, typed_as
+
+Assignments = Annotated[list[str] | None, Parameter(name="--set", help="One setting, as key=value. May be repeated.")]
+_REPEATED = {"layout": Layouts, "settings": Assignments}
+_NUMBERS: dict[Any, Any] = {int: Whole, int | None: Whole | None}
 
 
-def run(
-    *,
-    agent: str = "bcd",
-    partner: str = "bc_test",
-    train_partner: str = "bc_train",
-    layout: Layouts = None,
-    seed: Whole = 0,
-    seeds: Whole = 1,
-    steps: Whole | None = None,
-    preset: str | None = None,
-    config: Path | None = None,
-    set: list[str] | None = None,
-    episodes: Whole | None = None,
-    device: Device = "cpu",
-    out: Path = Path("runs"),
-    workers: Workers = None,
-    allow_held_out: AllowHeldOut = False,
-    trust_code: TrustCode = False,
-    json: Json = False,
-) -> None:
+def _with_options[Command: Callable[..., None]](options: Any) -> Callable[[Command], Command]:
+    """Give a command an option for each field of `options`, and --json."""
+    keyword, parameters = inspect.Parameter.KEYWORD_ONLY, []
+    for option in sorted(fields(options), key=fields(SharedOptions).__contains__):
+        if option.name in _REPEATED:
+            parameters.append(inspect.Parameter(option.name, keyword, default=None, annotation=_REPEATED[option.name]))
+        elif option.doc:
+            typed: Any = Annotated[_NUMBERS.get(typed_as(option), typed_as(option)), Parameter(help=option.doc)]
+            if option.default is MISSING:
+                parameters.append(inspect.Parameter(option.name, inspect.Parameter.POSITIONAL_ONLY, annotation=typed))
+            else:
+                parameters.append(inspect.Parameter(option.name, keyword, default=option.default, annotation=typed))
+    parameters.append(inspect.Parameter("json", keyword, default=False, annotation=Json))
+
+    def decorate(command: Command) -> Command:
+        vars(command)["__signature__"] = inspect.Signature(parameters)
+        command.__annotations__ = {each.name: each.annotation for each in parameters}
+        return command
+
+    return decorate
+
+
+@_with_options(RunOptions)
+def run(*, layout: Layouts = None, settings: Assignments = None, json: bool = False, **options: Any) -> None:
     """Train an agent, then score it with a partner that it has never met.
 
     Repeating a command resumes its run or, if that is finished, shows its result.
 
     Example: harness run --agent bcd --partner bc_test --layout all --seeds 5
-
-    Args:
-        agent: A name from `harness list agents`, or path/to/file.py:name.
-        partner: The partner to be scored with.
-        train_partner: The partner to train with.
-        seed: The first training seed.
-        seeds: How many seeds to train.
-        steps: Environment steps for each policy.
-        preset: A named set of settings, such as paper.
-        config: A TOML file of settings.
-        set: One setting, as key=value. May be repeated.
-        episodes: Evaluation episodes on each layout. By default, the protocol's.
-        out: Where the run's folder goes.
     """
-    from harness.training.request import parse_assignments
+    from harness.training.run import parse_assignments
 
+    chosen = parse_assignments(settings or ())
     with show_progress() as progress:
-        finished = harness.run(
-            agent,
-            partner,
-            train_partner=train_partner,
-            layout=layout or USUAL_LAYOUT,
-            seed=seed,
-            seeds=seeds,
-            steps=steps,
-            preset=preset,
-            config=config,
-            settings=parse_assignments(set or ()),
-            episodes=episodes,
-            device=device,
-            out=out,
-            workers=workers,
-            allow_held_out=allow_held_out,
-            trust_code=trust_code,
-            progress=progress,
-        )
+        finished = harness.run(layout=layout or USUAL_LAYOUT, settings=chosen, progress=progress, **options)
     output.emit(json, finished.to_dict, lambda: [finished.result.table()])
     output.say(f"The run is in {finished.folder}")
 
 
-def sweep(
-    file: Path,
-    /,
-    *,
-    out: Path = Path("runs"),
-    workers: Workers = None,
-    ray: Ray = None,
-    device: Device = "cpu",
-    allow_held_out: AllowHeldOut = False,
-    trust_code: TrustCode = False,
-    json: Json = False,
-) -> None:
+@_with_options(SweepOptions)
+def sweep(file: str, /, *, json: bool = False, **options: Any) -> None:
     """Run the product of agents, layouts, seeds and settings.
 
-    Example: harness sweep sweeps/tuning.toml --workers 4
+    A sweep that varies a setting is scored on the folds, unless it names its partner.
 
-    Args:
-        file: The sweep, as TOML.
-        out: Where the runs' folders go.
+    Example: harness sweep sweeps/tuning.toml --workers 4
     """
     with show_progress() as progress:
-        done = harness.sweep(
-            file,
-            out=out,
-            workers=workers,
-            ray=ray,
-            device=device,
-            allow_held_out=allow_held_out,
-            trust_code=trust_code,
-            progress=progress,
-        )
+        done = harness.sweep(file, progress=progress, **options)
 
     def tables() -> list[Table]:
-        from harness.training.run_folder import labels
+        from harness.evaluation.scores import coverage_note
+        from harness.game.layouts import CLASSIC
+        from harness.reports.methods import labels
 
-        named = zip(labels(done.runs), done.runs, strict=True)
-        rows = [[label, str(each.folder), each.result.overall.text()] for label, each in named]
-        return [Table(("run", "folder", "score"), rows, text_columns=2)]
+        rows = []
+        for label, each in zip(labels([each.config for each in done.runs]), done.runs, strict=True):
+            layouts = "all" if tuple(each.config.layouts) == CLASSIC else ", ".join(each.config.layouts)
+            rows.append([label, str(each.folder), layouts, each.config.partner, each.result.overall.text()])
+        note = coverage_note(score.coverage for each in done.runs for score in each.result.scores)
+        return [Table(("run", "folder", "layouts", "scored with", "score"), rows, text_columns=4, note=note)]
 
     output.emit(json, done.to_dict, tables)
     for folder, reason in done.failures.items():

@@ -1,13 +1,15 @@
 """How many cores there are, and keeping libraries from each trying to use them all."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use, under its affinity and a container's quota."""
+    import loky
+
+    return int(loky.cpu_count())
 
 
 @contextmanager

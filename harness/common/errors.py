@@ -62,5 +62,6 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise HarnessError(
-            f"This needs {error.name}, from the {extra} extra. Run: pip install 'overcooked-harness[{extra}]'"
+            f"This needs {error.name}, from the {extra} extra. Run: "
+            f"echo pygame | uv pip install 'overcooked-harness[{extra}]' --excludes -"
         ) from error

@@ -8,8 +8,8 @@ import pickle
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Future
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +17,7 @@ from typing import Any
 
 from harness.common.cores import core_count
 from harness.common.errors import HarnessError, import_extra, one_line, whole_number
+from harness.common.imports import pickled
 
 MAX_WORKERS = 1024
 
@@ -25,6 +26,17 @@ MAX_WORKERS = 1024
 class Executor:
     workers: int
     submit: Callable[..., Future[Any]]
+
+    def as_finished[Key, Value](self, jobs: Mapping[Key, Callable[[], Value]]) -> Iterator[tuple[Key, Value]]:
+        """Each result as soon as it is there, so that the caller can save it before any interruption."""
+        waiting, running = list(jobs)[::-1], dict[Future[Value], Key]()
+        while waiting or running:
+            # A second job for each worker keeps it busy while this process saves.
+            while waiting and len(running) < 2 * self.workers - 1:
+                key = waiting.pop()
+                running[self.submit(jobs[key])] = key
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                yield running.pop(future), future.result()
 
 
 @contextmanager
@@ -65,7 +77,7 @@ def _processes(count: int) -> Iterator[Executor]:
     def submit(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         nonlocal pool
         try:
-            return _settled(pool.submit(_attempt, _packed(function, arguments)))
+            return _settled(pool.submit(_attempt, _packed(function, arguments, shared_disk=True)))
         except BrokenExecutor:  # a worker died, and took with it only the jobs that were running
             pool = new_pool()
             return submit(function, *arguments)
@@ -103,7 +115,7 @@ def _cluster(address: str, workers: int | None) -> Iterator[Executor]:
     remote = ray.remote(num_cpus=1, max_retries=10)(_attempt)
 
     def submit(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        return _settled(remote.remote(_packed(function, arguments)).future())
+        return _settled(remote.remote(_packed(function, arguments, shared_disk=False)).future())
 
     try:
         yield Executor(workers or max(1, int(ray.cluster_resources().get("CPU", 1))), submit)
@@ -126,12 +138,9 @@ def _check_reachable(address: str) -> None:
         ) from error
 
 
-def _packed(function: Callable[..., Any], arguments: tuple[Any, ...]) -> bytes:
-    """Ray's own copy of cloudpickle would not know which of the user's modules must travel by value."""
-    import cloudpickle
-
+def _packed(function: Callable[..., Any], arguments: tuple[Any, ...], shared_disk: bool) -> bytes:
     try:
-        return bytes(cloudpickle.dumps(partial(function, *arguments)))
+        return pickled(partial(function, *arguments), shared_disk)
     except Exception as error:
         raise HarnessError(f"A plug-in cannot be sent to a worker ({one_line(error)}). Use --workers 1.") from error
 

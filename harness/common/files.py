@@ -9,7 +9,7 @@ import os
 import tempfile
 import tomllib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -108,3 +108,20 @@ def digest(*parts: object) -> str:
     for part in parts:
         hashed.update(part if isinstance(part, bytes) else _CANONICAL.encode(part).encode())
     return hashed.hexdigest()
+
+
+def path_digest(path: Path) -> str:
+    """Of a file's content or of the names in a folder. It is empty for anything else."""
+    with suppress(OSError):
+        if path.is_dir():
+            return digest(sorted(each.name for each in path.iterdir()))
+        if path.is_file():
+            with path.open("rb") as content:
+                return hashlib.file_digest(content, "sha256").hexdigest()
+    return ""
+
+
+def cache_folder() -> Path:
+    import platformdirs
+
+    return Path(os.environ.get("HARNESS_CACHE") or platformdirs.user_cache_dir("overcooked-harness"))

@@ -12,6 +12,10 @@ from harness.common.errors import HarnessError, unknown
 class Model(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
+    def stored(self, **selection: Any) -> dict[str, Any]:
+        """The fields that were given. A digest of these stays the same when a later version adds one."""
+        return self.model_dump(exclude_unset=True, **selection)
+
     @classmethod
     def parse(cls, data: Any, source: object) -> Self:
         """Validate `data`. `source` says where it came from, for the error."""

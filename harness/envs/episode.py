@@ -9,11 +9,10 @@ from harness.common.arrays import Array
 from harness.common.errors import HarnessError
 from harness.envs.setup import Options, Setup
 from harness.envs.stepping import advance
-from harness.game.codes import ACTIONS, EVENTS, N_ACTIONS, NO_EVENT, STAY
-from harness.game.engine import Outcome
+from harness.game.codes import EVENTS, N_ACTIONS, NO_EVENT, STAY
+from harness.game.engine import ACTION_HELP, Outcome
 
 Info = dict[str, Any]
-ACTION_HELP = f"An action is a whole number from 0 to 5 ({', '.join(ACTIONS)})"
 
 
 class Episode:

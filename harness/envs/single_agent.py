@@ -10,12 +10,13 @@ from harness.common.arrays import Array, States
 from harness.common.errors import whole_number
 from harness.envs.episode import Episode, Info, checked
 from harness.envs.setup import METADATA, Setup, checked_seed
+from harness.episodes import behaviour
 from harness.episodes.rollout import Player
 from harness.game.codes import HORIZON, N_ACTIONS
 from harness.game.engine import Game
 from harness.game.layouts import LayoutLike
-from harness.policies.loading import PolicyLike, load_policy
-from harness.policies.provenance import Provenance, watching
+from harness.policies.loading import PolicyLike, load_policy, record_policy
+from harness.policies.usage import watching
 
 
 class OvercookedGymEnv(gymnasium.Env[Array, Any]):
@@ -40,9 +41,10 @@ class OvercookedGymEnv(gymnasium.Env[Array, Any]):
     ) -> None:
         self.game = Game(layout, rules, horizon)
         setup = Setup(self.game, observation, render_mode)
-        with watching(allow_held_out) as touched:
-            self.partner = load_policy(partner, self.game)
-        self.provenance = Provenance().including(use.provenance for use in touched)
+        with watching(allow_held_out) as usage:
+            self.partner = behaviour.checked(load_policy(partner, self.game))
+            record_policy(self.partner)
+        self.provenance = usage.provenance
         """What an agent that trains here has seen. Pass it to `save_policy`."""
         self.observation_space, self.action_space = (
             setup.observation_space(),

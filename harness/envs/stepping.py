@@ -1,25 +1,18 @@
 """The envs' kernel: check the actions, step, and observe from both seats, all in one call."""
 
-import os
-import threading
-
 import numba
 
 from harness.common.arrays import Array, Floats, Ints, States
-from harness.common.compiled import kernel
+from harness.common.compiled import cached, kernel
+from harness.game.bounds import are_actions
 from harness.game.census import census_one
-from harness.game.codes import CLOCK, N_ACTIONS, OBSERVATIONS
+from harness.game.codes import CLOCK, OBSERVATIONS
 from harness.game.encodings import features_both, grid_both
 from harness.game.rules import step_one
 from harness.game.tables import Tables
 
 BAD_ACTION = -1
 _FEATURES, _CENSUS = OBSERVATIONS.index("features"), OBSERVATIONS.index("census")
-
-# Numba's thread pool may serve only one caller at a time, and must not be used after a fork.
-_pool = threading.Lock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: _pool.acquire(blocking=False))
 
 
 @kernel
@@ -34,7 +27,7 @@ def advance(
     events: Array,
 ) -> int:
     """Returns how many envs have reached the horizon, or BAD_ACTION with nothing changed."""
-    if not _valid(actions):
+    if not are_actions(actions):
         return BAD_ACTION
     finished = 0
     for row in range(len(states)):
@@ -56,18 +49,9 @@ def advance(
     return finished
 
 
-def advance_in_parallel(threads: int, *arguments: object) -> int:
-    """`advance`, with the batch cut into a part for each thread."""
-    if not _pool.acquire(blocking=False):
-        return advance(*arguments)  # type: ignore[arg-type]
-    try:
-        return int(_advance_parts(threads, *arguments))
-    finally:
-        _pool.release()
-
-
-@numba.njit(cache=True, nogil=True, parallel=True)  # type: ignore[untyped-decorator]
-def _advance_parts(
+@cached
+@numba.njit(nogil=True, parallel=True)  # type: ignore[untyped-decorator]
+def advance_in_parts(
     parts: int,
     tables: Tables,
     encoding: int,
@@ -78,7 +62,8 @@ def _advance_parts(
     stage: Floats,
     events: Array,
 ) -> int:
-    if not _valid(actions):
+    """`advance`, with the batch cut into a part for each thread."""
+    if not are_actions(actions):
         return BAD_ACTION
     finished = 0
     for part in numba.prange(parts):
@@ -94,11 +79,3 @@ def _advance_parts(
             events[start:stop],
         )
     return finished
-
-
-@kernel
-def _valid(actions: Array) -> bool:
-    valid = True
-    for action in actions.flat:
-        valid &= (action >= 0) & (action < N_ACTIONS)
-    return valid

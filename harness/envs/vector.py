@@ -1,6 +1,5 @@
 """Many games at once, as arrays: the fastest way to play."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,11 @@ from numpy.typing import ArrayLike
 from harness.common.arrays import Array, Floats, States
 from harness.common.cores import core_count
 from harness.common.errors import HarnessError, whole_number
-from harness.envs.episode import ACTION_HELP
 from harness.envs.setup import Options, Setup, checked_seed
-from harness.envs.stepping import BAD_ACTION, advance, advance_in_parallel
+from harness.envs.stepping import BAD_ACTION, advance
+from harness.envs.threads import Threaded
 from harness.game.codes import CLOCK, EVENTS, HORIZON, N_ACTIONS
-from harness.game.engine import Game
+from harness.game.engine import ACTION_HELP, Game
 from harness.game.layouts import LayoutLike
 
 MAX_OBSERVATION_BYTES = 2**32
@@ -40,7 +39,7 @@ class OvercookedVectorEnv:
         *,
         threads: int | None = None,
     ) -> None:
-        """By default a large batch uses every core. Pass `threads=1` if other processes keep them busy."""
+        """A large batch uses up to `threads` cores, by default all, for as long as that is faster than one."""
         self.game = Game(layout, rules, horizon)
         self._setup = setup = Setup(self.game, observation, render_mode)
         most = MAX_OBSERVATION_BYTES // np.empty((2, *setup.shape), setup.dtype).nbytes
@@ -50,7 +49,7 @@ class OvercookedVectorEnv:
         self._shape, self._pairs = (self.num_envs, 2, *setup.shape), (self.num_envs, 2)
         threads = core_count() if threads is None else whole_number("threads", threads, 1, 1024)
         threads = min(threads, self.num_envs // _ENVS_PER_THREAD)
-        self._advance = partial(advance_in_parallel, threads) if threads > 1 else advance
+        self._advance = Threaded(threads) if threads > 1 else advance
         self._rng = np.random.default_rng()
         self.reset()
 

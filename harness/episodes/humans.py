@@ -12,7 +12,9 @@ from harness.game import upstream
 from harness.game.codes import DIRECTIONS, INTERACT, STAY
 from harness.game.engine import Game
 from harness.game.layouts import ALIASES, CLASSIC, LayoutLike, load_layout
-from harness.policies.provenance import Provenance, Use, touch
+from harness.policies.declarations import SPLITS
+from harness.policies.provenance import Provenance
+from harness.policies.usage import Use, record_use
 
 # The folds are the training games of a layout, dealt alternately in order of their ids.
 _SPLITS = {
@@ -21,7 +23,6 @@ _SPLITS = {
     "fold_a": ("train", slice(0, None, 2)),
     "fold_b": ("train", slice(1, None, 2)),
 }
-SPLITS = tuple(_SPLITS)
 _ACTIONS = {"INTERACT": INTERACT, (0, 0): STAY} | {step: action for action, step in enumerate(DIRECTIONS)}
 
 
@@ -34,13 +35,13 @@ def human_games(split: str, layout: LayoutLike = "cramped_room") -> list[Recordi
     if name is None:
         raise HarnessError(f"There are no human games on {kitchen.name}. They cover {', '.join(CLASSIC)}.")
     provenance = Provenance(data=(split,))
-    touch(Use(f"The {split} split", provenance))
+    record_use(Use(f"The {split} split", provenance))
     source, dealt = _SPLITS[split]
-    game, seats = Game(kitchen, "auto"), (Seat(name="human", human=True),) * 2
-    return [
-        Recording(game, game.to_state(opening), actions, seats, provenance)
-        for opening, actions in _games(source)[name][dealt]
+    games = [
+        (Game(kitchen, "auto", len(actions)), opening, actions) for opening, actions in _games(source)[name][dealt]
     ]
+    seats = (Seat(name="human", human=True),) * 2
+    return [Recording(game, game.to_state(opening), actions, seats, provenance) for game, opening, actions in games]
 
 
 def games_behind(provenance: Provenance, layout: LayoutLike) -> list[Recording]:

@@ -16,10 +16,11 @@ from harness.common import files
 from harness.common.arrays import Ints, States
 from harness.common.errors import HarnessError
 from harness.common.schema import Model
-from harness.game.codes import N_ACTIONS
+from harness.game.codes import CLOCK, N_ACTIONS
 from harness.game.engine import Game, Outcome
 from harness.game.layouts import from_definition
 from harness.policies.provenance import Provenance
+from harness.policies.usage import Use, record_use
 
 SUFFIX = ".jsonl"
 MAX_STEPS = 100_000
@@ -50,6 +51,11 @@ class Recording:
     seats: tuple[Seat, Seat]
     provenance: Provenance
     """All that the players had seen, which a clone of them inherits."""
+
+    def __post_init__(self) -> None:
+        # Observations count down to the horizon, so it cannot come before the last step.
+        if (end := int(self.start[CLOCK]) + len(self.actions)) > self.game.horizon:
+            object.__setattr__(self, "game", Game(self.game.layout, self.game.rules, end))
 
     @cached_property
     def played(self) -> tuple[States, Outcome]:
@@ -97,6 +103,7 @@ class Recording:
             start = game.to_state(header.start)
         except HarnessError as error:
             raise HarnessError(f"{path}: {error}") from error
+        record_use(Use(Path(path).name, header.provenance))
         return cls(game, start, np.array(steps, np.int64).reshape(-1, 2), header.seats, header.provenance)
 
 

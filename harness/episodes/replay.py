@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.common import files
 from harness.common.errors import HarnessError, whole_number
-from harness.episodes import recording, streams
+from harness.episodes import behaviour, recording, streams
 from harness.episodes.recording import Recording, Seat
 from harness.episodes.rollout import Rollout
 from harness.game.layouts import LayoutLike
@@ -36,7 +36,7 @@ def replay(
     elif isinstance(source, str | Path) and Path(source).suffix.lower() == recording.SUFFIX:
         episode = Recording.load(source)
     else:
-        pair = (load_policy(each, layout, trust_code=trust_code) for each in (source, partner))
+        pair = (behaviour.checked(load_policy(each, layout, trust_code=trust_code)) for each in (source, partner))
         episode = record(*pair, seat=seat, seed=seed)
     if out is not None and Path(out).suffix.lower() == recording.SUFFIX:
         episode.save(out)

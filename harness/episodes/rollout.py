@@ -63,6 +63,8 @@ class Rollout:
         self, game: Game, agent: Mixture, partner: Mixture, seats: Ints, root_key: int, first_episode: int = 0
     ) -> None:
         self.game, seats = game, np.array(seats, np.int64)
+        if seats.ndim != 1 or not np.isin(seats, (0, 1)).all():
+            raise HarnessError("Give the agent's seat in each episode, as a row of 0s and 1s.")
         self.episodes = np.arange(first_episode, first_episode + len(seats))
         self.states, self.last_actions = game.start(len(seats)), np.full((len(seats), 2), STAY)
         self.agent = Player(agent, seats, root_key, self.episodes)
@@ -105,6 +107,8 @@ class Rollout:
 
 def joint_actions(own: Ints, other: Ints, seats: Ints) -> Ints:
     """Actions in seat order, given those of the player in `seats` and of the other."""
+    if not len(own) == len(other) == len(seats):
+        raise HarnessError("Give an action of each player for each seat.")
     out = np.empty((len(seats), 2), np.int64)
     _place(own, other, seats, out)
     return out
@@ -112,6 +116,8 @@ def joint_actions(own: Ints, other: Ints, seats: Ints) -> Ints:
 
 def by_seat(pairs: Array, seats: Ints) -> Array:
     """Reorder `pairs[n, seat]` so that the player in `seats` comes first."""
+    if pairs.shape != (len(seats), 2):
+        raise HarnessError(f"Give a pair for each seat, shaped {(len(seats), 2)}, not {pairs.shape}.")
     out = np.empty_like(pairs)
     _place(pairs[:, 0], pairs[:, 1], seats, out)
     return out

@@ -1,16 +1,15 @@
-"""Many matches at once, each cached under the hashes of its two policies."""
+"""Many matches at once, each cached under how its two policies and the game behave."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-import platformdirs
 import safetensors.numpy
 
-import harness
 from harness.common import files
 from harness.common.executors import open_executor
+from harness.episodes import behaviour
 from harness.evaluation.matches import Match, play
 from harness.evaluation.protocol import PROTOCOL
 from harness.policies.mixture import Mixture
@@ -19,10 +18,6 @@ Pair = tuple[Mixture, Mixture]
 _SEATS = (0, 1)
 # A worker takes about as long to start as this many episodes take to play.
 _EPISODES_PER_WORKER = 2000
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("HARNESS_CACHE") or platformdirs.user_cache_dir("overcooked-harness")) / "cells"
 
 
 def play_all(
@@ -34,8 +29,9 @@ def play_all(
     cache: bool = True,
 ) -> list[Match]:
     """The match of each pair. A pair and its reverse are the same episodes, so they are played once."""
-    paths = {pair: _path(pair, episodes, seed) if cache else None for pair in pairs}
-    matches = {pair: match for pair, path in paths.items() if path and (match := _read(path, pair))}
+    paths = _paths(pairs, episodes, seed) if cache else {}
+    matches = {pair: match for pair, path in paths.items() if (match := _read(path, pair))}
+    matches |= {pair: matches[pair[::-1]].swapped() for pair in pairs if pair not in matches and pair[::-1] in matches}
     missing: dict[Pair, None] = {}
     for agent, partner in pairs:
         if (agent, partner) not in matches and (partner, agent) not in missing:
@@ -43,38 +39,23 @@ def play_all(
     jobs = min(len(missing), len(missing) * (episodes or _EPISODES_PER_WORKER) // _EPISODES_PER_WORKER)
     with open_executor(jobs, workers, ray) as executor:
         threads = workers if executor.workers == 1 else 1
-        futures = {pair: executor.submit(_play, *pair, episodes, seed, threads) for pair in missing}
-        for (agent, partner), future in futures.items():
-            match = future.result()
-            for pair, seen in (((partner, agent), match.swapped()), ((agent, partner), match)):
-                matches[pair] = seen
-                if path := paths.get(pair):
-                    with suppress(OSError):  # a cache that cannot be written only costs time
-                        files.write(
-                            path,
-                            safetensors.numpy.save({"scores": seen.scores.copy(), "events": seen.events.copy()}),
-                        )
+        plays = {pair: partial(play, *pair, episodes, seed, _SEATS, threads) for pair in missing}
+        for (agent, partner), match in executor.as_finished(plays):
+            matches[partner, agent], matches[agent, partner] = match.swapped(), match
+            for pair in paths.keys() & {(agent, partner), (partner, agent)}:
+                _write(paths[pair], matches[pair])
     return [matches[pair] for pair in pairs]
 
 
-def _play(agent: Mixture, partner: Mixture, episodes: int | None, seed: int, threads: int | None) -> Match:
-    return play(agent, partner, episodes, seed, _SEATS, threads)
-
-
-def _path(pair: Pair, episodes: int | None, seed: int) -> Path | None:
-    game = pair[0].game
-    if not all(policy.cacheable for policy in pair):
-        return None
-    conditions = (
-        PROTOCOL.id,
-        harness.__version__,
-        game.layout.digest,
-        game.rules,
-        game.horizon,
-        episodes,
-        seed,
-    )
-    return cache_folder() / files.digest([policy.digest for policy in pair], conditions)
+def _paths(pairs: Sequence[Pair], episodes: int | None, seed: int) -> dict[Pair, Path]:
+    policies = {policy for pair in pairs for policy in pair if policy.cacheable}
+    games = {
+        game: (game.layout.digest, game.rules, game.horizon, behaviour.game_fingerprint(game))
+        for game in {policy.game for policy in policies}
+    }
+    keys = {policy: (policy.digest, behaviour.fingerprint(policy), games[policy.game]) for policy in policies}
+    folder, conditions = files.cache_folder() / "cells", (PROTOCOL.id, episodes, seed)
+    return {(a, b): folder / files.digest(keys[a], keys[b], conditions) for a, b in pairs if a in keys and b in keys}
 
 
 def _read(path: Path, pair: Pair) -> Match | None:
@@ -82,3 +63,8 @@ def _read(path: Path, pair: Pair) -> Match | None:
         return Match(**safetensors.numpy.load(path.read_bytes()), seats=_SEATS, mirror=pair[0].digest == pair[1].digest)
     except OSError, safetensors.SafetensorError:
         return None
+
+
+def _write(path: Path, match: Match) -> None:
+    with suppress(OSError):  # a cache that cannot be written only costs time
+        files.write(path, safetensors.numpy.save({"scores": match.scores.copy(), "events": match.events.copy()}))

@@ -12,9 +12,10 @@ from harness.common import files
 from harness.common.arrays import Array
 from harness.common.errors import HarnessError
 from harness.display.tables import Table
+from harness.episodes import behaviour
 from harness.evaluation import cells, statistics
 from harness.evaluation.evaluate import score_of
-from harness.evaluation.scores import MEAN, Interval, Score
+from harness.evaluation.scores import MEAN, Interval, Score, coverage_note
 from harness.game.layouts import LayoutLike, load_layouts
 from harness.policies.loading import PolicyLike, load_policy
 from harness.policies.mixture import Mixture
@@ -34,17 +35,18 @@ class SeedMatrix:
 
     @property
     def gap(self) -> dict[str, float]:
-        self_play, cross_play = (
-            self.means.diagonal().mean(),
-            self.means[~np.eye(len(self.means), dtype=bool)].mean(),
-        )
-        figures = {"self_play": self_play, "cross_play": cross_play, "gap": self_play - cross_play}
+        gap, self_play = statistics.self_play_gap(self.means), self.means.diagonal().mean()
+        figures = {"self_play": self_play, "cross_play": self_play - gap.mean, "gap": gap.mean}
+        figures["gap_low"], figures["gap_high"] = gap.interval
         return {name: round(float(value), 4) for name, value in figures.items()}
 
     def table(self) -> Table:
         labels = [f"seed {seed}" for seed in self.seeds]
         rows = [[label, *(f"{mean:.0f}" for mean in row)] for label, row in zip(labels, self.means, strict=True)]
-        note = "Self-play {self_play:.1f}, cross-play {cross_play:.1f}, gap {gap:.1f}.".format(**self.gap)
+        note = (
+            "Self-play {self_play:.1f}, cross-play {cross_play:.1f}, gap {gap:.1f} ({gap_low:.1f} to {gap_high:.1f}, a "
+            "95% interval that covers the spread over seeds)."
+        ).format(**self.gap)
         return Table(["", *labels], rows, title=f"{self.agent} on {self.layout}, seed against seed", note=note)
 
 
@@ -63,7 +65,7 @@ class CrossPlay:
         rows = [
             [name, *(cell.text(0) for cell in row)] for name, row in zip(self.names, self.matrices[layout], strict=True)
         ]
-        note = "Means over both seats, with 95% intervals. For one seed, an interval is evaluation noise only."
+        note = f"Means over both seats. {coverage_note(score.covers for score in self.scores)}"
         if marked := dict.fromkeys(score.agent for score in self.scores if score.held_out):
             note += f" These have seen the test games: {', '.join(marked)}."
         return Table(["", *self.names], rows, title="mean over layouts" if layout == MEAN else layout, note=note)
@@ -116,7 +118,7 @@ def crossplay(
         files.check_writable(Path(out))
     loaded = {
         kitchen.name: _distinctly_named(
-            [load_policy(each, kitchen, board=board, trust_code=trust_code) for each in given]
+            [behaviour.checked(load_policy(each, kitchen, board=board, trust_code=trust_code)) for each in given]
         )
         for kitchen in load_layouts(layout)
     }

@@ -33,11 +33,13 @@ def evaluate(
     layouts = load_layouts(layout)
     names.check([policy, partner], board)
     # Imported once the names are known to be good, so that a typo is reported at once.
+    from harness.episodes.behaviour import checked
     from harness.evaluation.matches import play
     from harness.policies.loading import load_policy
 
     pairs = [
-        [load_policy(each, one, board=board, trust_code=trust_code) for each in (policy, partner)] for one in layouts
+        [checked(load_policy(each, one, board=board, trust_code=trust_code)) for each in (policy, partner)]
+        for one in layouts
     ]
     return summarise([(agent, other, play(agent, other, episodes, seed)) for agent, other in pairs], seed)
 
@@ -63,4 +65,5 @@ def score_of(agent: Mixture, partner: Mixture, match: Match, seed: int) -> Score
         seeds=len(match.scores),
         protocol=PROTOCOL.id if PROTOCOL.covers(partner, seed, match.seats, match.scores.shape[-1]) else None,
         held_out=agent.provenance.saw_test,
+        covers=match.covers,
     )

@@ -14,6 +14,7 @@ from harness.episodes import streams
 from harness.episodes.rollout import Rollout
 from harness.evaluation import statistics
 from harness.evaluation.protocol import PROTOCOL
+from harness.evaluation.scores import Covers
 from harness.game.codes import EVENTS
 from harness.policies.mixture import Mixture
 
@@ -49,6 +50,14 @@ class Match:
         table = self.table
         return statistics.with_itself(table) if self.mirror and len(table) > 1 else statistics.estimate(table)
 
+    @property
+    def covers(self) -> Covers:
+        """What varies among the samples that the interval is taken over."""
+        seeds, clones = (count > 1 for count in self.scores.shape[:2])
+        if seeds:
+            return "seeds and clones" if clones and not self.mirror else "seeds"
+        return "clones" if clones else "episodes"
+
     def in_seat(self, seat: int) -> Match:
         """The episodes with the agent in `seat`. Events stay those of all."""
         return replace(self, scores=self.scores[:, :, [self.seats.index(seat)]], seats=(seat,))
@@ -66,7 +75,7 @@ def play(
 
     By default each pair plays the protocol's number in each seat.
     """
-    if agent.digest > partner.digest and agent.digest and partner.digest:
+    if agent.digest and partner.digest and _precedence(agent) > _precedence(partner):
         # Always play a pair the same way round, so that A with B and B with A are the same episodes.
         return play(partner, agent, episodes, seed, tuple(1 - seat for seat in reversed(seats)), threads).swapped()
     groups = (len(agent.split()), len(partner.split()), len(seats))
@@ -86,6 +95,11 @@ def play(
             pool.shutdown(cancel_futures=True)
     mirror = bool(agent.digest) and agent.digest == partner.digest
     return Match(np.concatenate(scores).reshape(shape), np.sum(events, axis=0) / total, seats, mirror)
+
+
+def _precedence(policy: Mixture) -> tuple[str, str]:
+    """No edit to a user's file may change which episodes are played."""
+    return ("", policy.name) if any(member.editable for member in policy.members) else (policy.digest, "")
 
 
 def _play_batch(

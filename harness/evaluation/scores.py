@@ -1,7 +1,7 @@
 """Scores, as every command reports and stores them."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field
 
@@ -12,6 +12,20 @@ if TYPE_CHECKING:
     from harness.evaluation.statistics import Estimate
 
 MEAN = "mean"  # stands in tables where a layout's name would, so no layout may have it
+Covers = Literal["seeds and clones", "seeds", "clones", "episodes"]
+_COVERS: dict[Covers | None, str] = {
+    "seeds and clones": "the spread over the agent's seeds and the partner's clones",
+    "seeds": "the spread over the agent's seeds",
+    "clones": "the spread over the partner's clones, but not over training seeds",
+    "episodes": "the spread over episodes only",
+    None: "the spread over the agent's seeds and the partner's clones where there are several, or else over episodes",
+}
+
+
+def coverage_note(kinds: Iterable[Covers | None]) -> str:
+    """What the intervals of one table cover. A partner's seeds count as its clones."""
+    distinct = set(kinds)
+    return f"95% intervals cover {_COVERS[distinct.pop() if len(distinct) == 1 else None]}."
 
 
 class Interval(Model):
@@ -46,6 +60,14 @@ class Score(Interval):
     """None if anything about the evaluation differed from the protocol."""
     held_out: bool
     """The agent has seen the test games."""
+    covers: Covers | None = None
+    """What the interval is over. Format 1 did not always store it."""
+
+    @property
+    def coverage(self) -> Covers | None:
+        if self.covers or not self.protocol:
+            return self.covers
+        return "seeds and clones" if self.seeds > 1 else "clones"
 
 
 class Result(Model):
@@ -73,10 +95,7 @@ class Result(Model):
         if len(rows) > 1:
             rows.append([*row(MEAN, self.overall), "", "", ""])
         notes = [f"Protocol {self.protocol}." if self.protocol else "Outside protocol v1."]
-        if all(score.seeds > 1 for score in self.scores):
-            notes.append("Intervals count the spread over seeds and clones.")
-        else:
-            notes.append("With one seed, an interval is evaluation noise only.")
+        notes.append(coverage_note(score.coverage for score in self.scores))
         if any(score.held_out for score in self.scores):
             notes.append("The agent has seen the test games.")
         header = ("layout", "score", "95% interval", "seat 0", "seat 1", "episodes")

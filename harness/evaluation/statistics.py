@@ -49,6 +49,19 @@ def with_itself(table: Array) -> Estimate:
     return Estimate(float(table.mean()), _spread(table.mean(axis=0) + table.mean(axis=1)))
 
 
+def self_play_gap(table: Array) -> Estimate:
+    """The diagonal's mean less that of the rest, in a symmetric table of seeds, by a jackknife over the seeds."""
+
+    def gap(kept: Array) -> float:
+        return float(kept.diagonal().mean() - kept[~np.eye(len(kept), dtype=bool)].mean())
+
+    n = len(table)
+    if n == 2:  # one pair says nothing of how pairs vary
+        return Estimate(gap(table), _spread(table.diagonal()))
+    without = np.array([gap(np.delete(np.delete(table, seed, 0), seed, 1)) for seed in range(n)])
+    return Estimate(gap(table), _spread((n - 1) * without))
+
+
 def average(estimates: Sequence[Estimate]) -> Estimate:
     """The mean over layouts, each of which has its own policies and clones."""
     n = len(estimates)

@@ -5,6 +5,7 @@
 
 from harness.common.arrays import Floats, Ints, States
 from harness.common.compiled import inlined, kernel
+from harness.game.bounds import are_below, are_states
 from harness.game.codes import (
     CLOCK,
     COUNTER,
@@ -41,9 +42,12 @@ def census_width(plan: FloorPlan) -> int:
 
 
 @kernel
-def census(tables: Tables, states: States, seats: Ints, out: Floats) -> None:
+def census(tables: Tables, states: States, seats: Ints, out: Floats) -> bool:
+    if not (are_below(seats, 2) and are_states(tables, states)):
+        return False
     for row in range(len(states)):
         census_one(tables, states[row], seats[row], out[row])
+    return True
 
 
 @inlined

@@ -5,6 +5,7 @@ import numpy as np
 from harness.common.arrays import Array, Floats, Ints, States
 from harness.common.compiled import copy_row, inlined, kernel
 from harness.game import columns
+from harness.game.bounds import are_below, are_states
 from harness.game.codes import (
     CLOCK,
     DISH,
@@ -35,22 +36,31 @@ _UNRANKED = UNREACHABLE << _STATION_BITS
 
 
 @kernel
-def features(tables: Tables, states: States, seats: Ints, sees_counters: bool, out: Floats) -> None:
+def features(tables: Tables, states: States, seats: Ints, sees_counters: bool, out: Floats) -> bool:
+    if not (are_below(seats, 2) and are_states(tables, states)):
+        return False
     for row in range(len(states)):
         features_one(tables, states[row], seats[row], sees_counters, out[row])
+    return True
 
 
 @kernel
-def grid(tables: Tables, states: States, seats: Ints, out: Array) -> None:
+def grid(tables: Tables, states: States, seats: Ints, out: Array) -> bool:
+    if not (are_below(seats, 2) and are_states(tables, states)):
+        return False
     for row in range(len(states)):
         _grid_kitchen(tables, states[row], out[row])
         _grid_players(tables, states[row], seats[row], out[row])
+    return True
 
 
 @kernel
-def own_state(states: States, seats: Ints, out: States) -> None:
+def own_state(tables: Tables, states: States, seats: Ints, out: States) -> bool:
+    if not (are_below(seats, 2) and are_states(tables, states)):
+        return False
     for row in range(len(states)):
         own_state_one(states[row], seats[row], out[row])
+    return True
 
 
 @inlined

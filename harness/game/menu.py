@@ -20,22 +20,24 @@ class Menu:
     """`pay` and `cook_time` are indexed by recipe."""
 
     orders: tuple[int, ...]
+    bonus_orders: tuple[int, ...]
     pay: tuple[float, ...]
     cook_time: tuple[int, ...]
 
 
 def read_menu(definition: Mapping[str, Any]) -> Menu:
-    listed = _recipes(definition, "start_all_orders")
-    orders, bonus = listed or RECIPES, _recipes(definition, "start_bonus_orders")
+    listed = recipes_in(definition, "start_all_orders")
+    orders, bonus = listed or RECIPES, recipes_in(definition, "start_bonus_orders")
     if start := definition.get("start_state"):
-        orders = _recipes(start, "all_orders") or orders
-        bonus = _recipes(start, "bonus_orders") or bonus
+        orders = recipes_in(start, "all_orders") or orders
+        bonus = recipes_in(start, "bonus_orders") or bonus
     if not set(bonus) <= set(orders):
         raise HarnessError("a bonus order is not among start_all_orders. Add it there.")
     factor = amount("order_bonus", definition.get("order_bonus", 2))
     values, times = (_per_recipe(definition, listed, *keys) for keys in (_VALUE_KEYS, _TIME_KEYS))
     return Menu(
         orders=tuple(sorted(set(orders))),
+        bonus_orders=tuple(sorted(set(bonus))),
         pay=tuple(float(values[r] * (factor if r in bonus else 1)) if r in orders else 0.0 for r in range(SOUP)),
         cook_time=tuple(
             whole_number("a soup's cook time", times[r], 1, MAX_COOK_TIME) if r in RECIPES else 0 for r in range(SOUP)
@@ -57,7 +59,7 @@ def amount(key: str, value: Any) -> float:
     return value
 
 
-def _recipes(definition: Any, key: str) -> tuple[int, ...]:
+def recipes_in(definition: Any, key: str) -> tuple[int, ...]:
     try:
         return tuple(recipe_of(order["ingredients"]) for order in definition.get(key) or ())
     except (AttributeError, KeyError, TypeError) as error:

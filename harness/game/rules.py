@@ -2,6 +2,7 @@
 
 from harness.common.arrays import Array, Floats, Ints, States
 from harness.common.compiled import copy_row, inlined, kernel
+from harness.game.bounds import are_actions, are_states
 from harness.game.codes import (
     BLOCKED,
     CLOCK,
@@ -46,18 +47,27 @@ from harness.game.tables import COOK_TIME, PAY, STATION, TERRAIN, Tables
 
 
 @kernel
-def step(tables: Tables, states: States, actions: Ints, rewards: Floats, stage: Floats, events: Array) -> None:
-    """Step `states[n]` in place. Write the team's `rewards[n]`, and each seat's `stage` and `events`."""
+def step(tables: Tables, states: States, actions: Ints, rewards: Floats, stage: Floats, events: Array) -> bool:
+    """Step `states[n]` in place. Write the team's `rewards[n]`, and each seat's `stage` and `events`.
+
+    Like each kernel that `Game` calls, it returns False for bad input, with nothing changed.
+    """
+    if not (are_actions(actions) and are_states(tables, states)):
+        return False
     for row in range(len(states)):
         rewards[row] = step_one(tables, states[row], actions[row, 0], actions[row, 1], stage[row], events[row])
+    return True
 
 
 @kernel
-def play_out(tables: Tables, states: States, actions: Ints, rewards: Floats, stage: Floats, events: Array) -> None:
+def play_out(tables: Tables, states: States, actions: Ints, rewards: Floats, stage: Floats, events: Array) -> bool:
     """Play one episode: fill `states[1:]` from `states[0]`, a row of `actions` at a time."""
+    if not (are_actions(actions) and are_states(tables, states[:1])):
+        return False
     for t in range(len(actions)):
         copy_row(states[t], states[t + 1])
         rewards[t] = step_one(tables, states[t + 1], actions[t, 0], actions[t, 1], stage[t], events[t])
+    return True
 
 
 @inlined

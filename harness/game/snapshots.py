@@ -7,7 +7,7 @@ from harness.common.errors import HarnessError, one_line, whole_number
 from harness.game import codes
 from harness.game.codes import DIRECTIONS, IDLE, ITEMS, NOTHING, PLAYERS, POTS, RECIPES, SOUP
 from harness.game.floor_plan import Cell, FloorPlan
-from harness.game.menu import Menu, recipe_of
+from harness.game.menu import Menu, recipe_of, recipes_in
 
 MAX_CLOCK = 1_000_000_000
 _CARRIED = {*range(codes.DISH + 1), *(SOUP + recipe for recipe in RECIPES)}
@@ -19,21 +19,28 @@ def opening_state(plan: FloorPlan) -> list[int]:
 
 
 def from_snapshot(plan: FloorPlan, menu: Menu, snapshot: Mapping[str, Any]) -> list[int]:
-    state = opening_state(plan)
+    """What a row of numbers cannot hold is refused, never dropped."""
+    for key, orders in _orders(menu).items():
+        # In overcooked-ai too, an empty list of all orders says nothing.
+        stated = snapshot.get(key) or (key == "bonus_orders" and snapshot.get("all_orders") and key in snapshot)
+        if stated and set(recipes_in(snapshot, key)) != set(orders):
+            raise HarnessError(f"The state's {key} are not this layout's. Use the layout that the state is from.")
+    state, taken = opening_state(plan), set()
     try:
         state[codes.CLOCK] = snapshot.get("timestep", 0)
         for start, player in zip((PLAYERS, PLAYERS + 4), snapshot["players"], strict=True):
             x, y = player["position"]
             facing = DIRECTIONS.index(tuple(player["orientation"]))
-            state[start : start + 4] = x, y, facing, _item_code(player.get("held_object"))
+            state[start : start + 4] = x, y, facing, _loose_item(menu, player.get("held_object"))
         for thing in snapshot.get("objects", ()):
-            cell, item = tuple(thing["position"]), _item_code(thing)
+            if (cell := tuple(thing["position"])) in taken:
+                raise HarnessError(f"two things lie at {cell}")
+            taken.add(cell)
             if cell in plan.pots:
-                start, tick = POTS + 2 * plan.pots.index(cell), thing.get("cooking_tick", IDLE)
-                left = IDLE if tick < 0 else max(0, menu.cook_time[item - SOUP] - tick)
-                state[start : start + 2] = item - SOUP, left
+                start = POTS + 2 * plan.pots.index(cell)
+                state[start : start + 2] = _soup(menu, thing)
             elif cell in plan.counters:
-                state[POTS + 2 * len(plan.pots) + plan.counters.index(cell)] = item
+                state[POTS + 2 * len(plan.pots) + plan.counters.index(cell)] = _loose_item(menu, thing)
             else:
                 raise HarnessError(f"{cell} is no pot, and no counter beside the floor")
     except (AttributeError, LookupError, TypeError, ValueError) as error:
@@ -64,6 +71,10 @@ def to_snapshot(plan: FloorPlan, menu: Menu, state: Sequence[int]) -> dict[str, 
         ],
         "objects": [thing(SOUP + recipe, cell, left) for cell, (recipe, left) in pots.items() if recipe]
         + [thing(item, cell) for cell, item in counters.items() if item],
+        **{
+            key: [{"ingredients": tuple(codes.ingredients(recipe))} for recipe in orders]
+            for key, orders in _orders(menu).items()
+        },
         "timestep": state[codes.CLOCK],
     }
 
@@ -97,9 +108,28 @@ def checked(plan: FloorPlan, menu: Menu, values: Sequence[Any]) -> list[int]:
     return state
 
 
-def _item_code(thing: Mapping[str, Any] | None) -> int:
+def _orders(menu: Menu) -> dict[str, tuple[int, ...]]:
+    return {"bonus_orders": menu.bonus_orders, "all_orders": menu.orders}
+
+
+def _soup(menu: Menu, thing: Mapping[str, Any]) -> tuple[int, int]:
+    """Its recipe, and the ticks left."""
+    recipe, tick = recipe_of([each["name"] for each in thing["_ingredients"]]), thing.get("cooking_tick", IDLE)
+    if tick < 0:
+        return recipe, IDLE
+    cook_time = menu.cook_time[recipe]
+    if thing.get("cook_time") not in (None, cook_time):
+        raise HarnessError(f"a soup cooks for {thing['cook_time']} steps, and on this layout for {cook_time}")
+    return recipe, max(0, cook_time - tick)
+
+
+def _loose_item(menu: Menu, thing: Mapping[str, Any] | None) -> int:
+    """In a hand or on a counter."""
     if thing is None:
         return NOTHING
-    if thing["name"] == "soup":
-        return SOUP + recipe_of([each["name"] for each in thing["_ingredients"]])
-    return ITEMS.index(thing["name"], 1)
+    if thing["name"] != "soup":
+        return ITEMS.index(thing["name"], 1)
+    recipe, ticks_left = _soup(menu, thing)
+    if ticks_left and "cooking_tick" in thing:
+        raise HarnessError("a soup outside a pot is not cooked")
+    return SOUP + recipe

@@ -11,7 +11,7 @@ import numpy as np
 from harness.common.arrays import Array, Floats
 from harness.common.compiled import kernel
 from harness.game import columns
-from harness.game.codes import DIRECTIONS, DISHES, FLOOR, ONIONS, POT, SERVING, TERRAIN_LETTERS, TOMATOES
+from harness.game.codes import DIRECTIONS, DISHES, FLOOR, HORIZON, ONIONS, POT, SERVING, TERRAIN_LETTERS, TOMATOES
 from harness.game.layouts import Layout
 
 UNREACHABLE = 30_000
@@ -41,7 +41,7 @@ class Tables(NamedTuple):
     backdrop: Array  # [cell * 26]: the `grid` encoding of the bare kitchen
 
 
-def build_tables(layout: Layout, rules: str, horizon: int) -> Tables:
+def build_tables(layout: Layout, rules: str) -> Tables:
     plan = layout.plan
     width, height = plan.size
     terrain = np.array([[max(0, TERRAIN_LETTERS.find(each)) for each in row] for row in plan.rows]).T
@@ -65,7 +65,7 @@ def build_tables(layout: Layout, rules: str, horizon: int) -> Tables:
         pots=len(plan.pots),
         counters=len(plan.counters),
         tiles=len(plan.floor),
-        horizon=horizon,
+        horizon=HORIZON,
         auto=rules == "auto",
         stage_pot=layout.stage_rewards[0],
         stage_dish=layout.stage_rewards[1],

@@ -12,5 +12,5 @@ from harness.common.errors import HarnessError
 def data_folder(name: str) -> Path:
     package = find_spec("overcooked_ai_py")
     if package is None or package.origin is None:
-        raise HarnessError("overcooked-ai is not installed. Run: pip install overcooked-ai==1.1.0")
+        raise HarnessError("overcooked-ai is not installed. Run: uv pip install --no-deps overcooked-ai==1.1.0")
     return Path(package.origin).parent / "data" / name

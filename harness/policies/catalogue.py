@@ -10,11 +10,11 @@ from importlib.metadata import entry_points
 from typing import Literal
 
 from harness.common.errors import one_line, unknown
+from harness.common.imports import is_built_in
 from harness.game.layouts import layout_names, load_layout
 
 GROUP = "harness.plugins"
 Kind = Literal["agent", "partner"]
-_BUILT_IN = ("harness", "harness_agents", "harness_partners")
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,6 @@ def list_items(what: str) -> list[dict[str, str]]:
 def is_code(name: str) -> bool:
     """Whether `name` has the form `path/to/file.py:name`."""
     return name.rpartition(":")[0].endswith(".py") or name.endswith(".py")
-
-
-def is_built_in(module: str) -> bool:
-    return module.partition(".")[0] in _BUILT_IN
 
 
 @cache

@@ -1,33 +1,45 @@
 """Loading Python that the user has named or installed, and knowing later whether it is still the same."""
 
-import ast
+import importlib
+import importlib.metadata
+import importlib.util
+import os
 import pkgutil
+import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
-from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
-from harness.common import files
+from harness.common import files, imports
 from harness.common.errors import HarnessError, one_line, unknown
+from harness.common.imports import MAIN, Namespace, Source
 from harness.policies import catalogue
-from harness.policies.provenance import Use, touch, watching
+from harness.policies.usage import Use, record_use, watching
+
+# What these read, Python does not see.
+_READERS = {"ctypes", "cv2", "h5py", "multiprocessing", "onnxruntime", "polars", "pyarrow", "safetensors", "sqlite3"}
+_READERS |= {"http", "httpx", "requests", "socket", "subprocess", "urllib"}
 
 
-class Code(NamedTuple):
+@dataclass(frozen=True)
+class Code:
     target: Any
     digest: str
-    """Of its source, and of all that it loaded when it was imported."""
-    uses: tuple[Use, ...]
-
-
-# Python imports a module only once, so what the import loaded must be remembered.
-_uses_of_module: dict[str, list[Use]] = {}
+    """Of its source without comments, and of all that it loaded when it was imported."""
+    uses: tuple[Use, ...] = ()
+    sources: Mapping[str, bytes] = field(default_factory=dict)
+    """The user's files, by their paths from the place of import. Our own code has none."""
+    folder: str = os.curdir
+    unseen_readers: tuple[str, ...] = ()
+    """Libraries that it imports, and through which it may read data unseen."""
 
 
 def resolve(kind: catalogue.Kind, name: str) -> Code:
-    """What a registered name or `file.py:name` stands for."""
+    """What a registered name or `file.py:name` stands for. Users' code is run anew, as it is on disk."""
     if catalogue.is_code(name):
         if name.endswith(".py"):
             raise HarnessError(f"Say which {kind} in the file to use, as in {name}:NAME.")
@@ -36,76 +48,82 @@ def resolve(kind: catalogue.Kind, name: str) -> Code:
     if name.lower() not in catalogue.items(kind):
         raise unknown(kind, name, catalogue.items(kind))
     target = catalogue.items(kind)[name.lower()].target
-    module = target.partition(":")[0]
-    with _importing(module, f"The {kind} {name} is broken"):
-        found = pkgutil.resolve_name(target)
-    # The protocol freezes how our own partners play, whatever becomes of their source.
-    frozen = kind == "partner" and catalogue.is_built_in(module)
-    return _code(found, module, target, "" if frozen else package_digest(module))
+    module, _, attribute = target.partition(":")
+    if imports.is_built_in(module):
+        # Behaviour versions stand for our own source. Protocol v1 pins the form of this digest.
+        return Code(pkgutil.resolve_name(target), files.digest(target, "", []))
+    return _load(Namespace(os.curdir, {}, module.partition(".")[0]), module, attribute, f"The {kind} {name}")
 
 
-def from_file(path: Path, attribute: str) -> Code:
-    import cloudpickle
-
-    source, folder = files.read_bytes(path, files.MEGABYTE), path.resolve().parent
-    name = f"harness_file_{files.digest(source, str(path.resolve()))[:16]}"
-    if name not in sys.modules:
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(path)
-        sys.path.insert(0, str(folder))
-        try:
-            with _importing(name, f"{path} failed to load"):
-                exec(compile(source, path, "exec"), vars(module))
-        except HarnessError:
-            del sys.modules[name]
-            raise
-        finally:
-            sys.path.remove(str(folder))
-    beside = _imported_from(folder, source, {})
-    for each in sys.modules.keys() & {name, *beside}:
-        cloudpickle.register_pickle_by_value(sys.modules[each])  # workers may not see these files
-    defined = vars(sys.modules[name])
-    if attribute not in defined:
-        own = (key for key, value in defined.items() if getattr(value, "__module__", None) == name)
-        raise unknown(f"name in {path}:", attribute, own)
-    return _code(defined[attribute], name, attribute, source, *(beside[each] for each in sorted(beside)))
-
-
-def package_digest(module: str) -> str:
-    """A hash of the source of the whole package that a loaded module belongs to."""
-    top = sys.modules[module.partition(".")[0]]
-    folders = map(Path, getattr(top, "__path__", ()))
-    paths = [path for folder in folders for path in sorted(folder.rglob("*.py"))] or [Path(top.__file__ or "")]
-    return files.digest(*(path.read_bytes() for path in paths))
-
-
-def _code(target: Any, module: str, *source: object) -> Code:
-    uses = tuple(_uses_of_module.get(module, ()))
-    for use in uses:
-        touch(use)
-    return Code(target, files.digest(*source, [use.digest for use in uses]), uses)
-
-
-@contextmanager
-def _importing(module: str, failure: str) -> Iterator[None]:
+def from_file(path: Path, attribute: str, byte_for_byte: bool = False) -> Code:
+    """With `byte_for_byte`, the digest is of the file as it is: an entry's stored scores depend on it."""
+    content, folder = files.read_bytes(path, files.MEGABYTE), str(path.resolve().parent)
+    sys.path.insert(0, folder)  # for a pickle that names one of the user's modules
     try:
-        with watching(allow_held_out=True) as uses:
-            yield
+        code = _load(Namespace(folder, {MAIN: Source(str(path.resolve()), content)}), MAIN, attribute, str(path))
+    finally:
+        sys.path.remove(folder)
+    if not byte_for_byte:
+        return code
+    return replace(code, digest=files.digest(attribute, content, [use.digest for use in code.uses]))
+
+
+def _load(namespace: Namespace, module: str, attribute: str, label: str) -> Code:
+    importlib.invalidate_caches()
+    try:
+        with watching(allow_held_out=True) as usage:
+            defined = namespace.import_module(module)
     except (Exception, SystemExit) as error:
-        raise HarnessError(f"{failure} ({one_line(error)}).") from error
-    _uses_of_module.setdefault(module, uses)
+        raise HarnessError(f"{label} failed to load ({one_line(error)}).") from error
+    try:
+        target = namespace.find(module, attribute)
+    except AttributeError:
+        own = (key for key, value in vars(defined).items() if getattr(value, "__module__", None) == defined.__name__)
+        raise unknown(f"name in {label}:", attribute, own) from None
+    for use in usage.uses:
+        record_use(use)
+    namespace.read_remaining_imports()
+    text = {name: imports.without_comments(source.content) for name, source in namespace.sources.items()}
+    modules = {source.path for source in namespace.sources.values()}
+    data = [files.path_digest(Path(each)) for each in usage.inputs if each not in modules]
+    namespace.needs_disk = bool(data)
+    libraries = {name: _library_digest(name) for name in namespace.libraries - _unhashed_libraries()}
+    return Code(
+        target,
+        files.digest(module, attribute, text, data, libraries, _environment(text), [use.digest for use in usage.uses]),
+        tuple(usage.uses),
+        dict(_source_files(namespace)),
+        namespace.folder,
+        tuple(sorted(namespace.libraries & _READERS)),
+    )
 
 
-def _imported_from(folder: Path, source: bytes, found: dict[str, bytes]) -> dict[str, bytes]:
-    """The source of each module in `folder` that `source` imports, directly or not."""
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            dotted = [node.module or ""] if isinstance(node, ast.ImportFrom) else [each.name for each in node.names]
-            for name in {each.partition(".")[0] for each in dotted if each and not catalogue.is_built_in(each)}:
-                paths = [*folder.glob(f"{name}.py"), *sorted(folder.glob(f"{name}/**/*.py"))]
-                if paths and name not in found:
-                    found[name] = b"\n".join(path.read_bytes() for path in paths)
-                    for path in paths:
-                        with suppress(SyntaxError):  # in a file that was never imported
-                            _imported_from(folder, path.read_bytes(), found)
-    return found
+def _source_files(namespace: Namespace) -> Iterator[tuple[str, bytes]]:
+    for name, source in namespace.sources.items():
+        if source.path.endswith(".py"):
+            packages = name.split(".") if source.folders else name.split(".")[:-1]
+            yield "/".join([*packages, Path(source.path).name]), source.content
+
+
+def _environment(text: Mapping[str, str]) -> dict[str, str | None]:
+    """The environment variables that the source reads by name."""
+    named = re.findall(r"\b(?:environ\[|environ\.get\(|getenv\()'(\w+)'", "\n".join(text.values()))
+    return {name: os.environ.get(name) for name in named}
+
+
+def _library_digest(name: str) -> str:
+    """A helper that was installed with pip changes without any file of the user's."""
+    with suppress(ImportError, ValueError):
+        if spec := importlib.util.find_spec(name):
+            folders = map(Path, spec.submodule_search_locations or ())
+            paths = [path for folder in folders for path in sorted(folder.rglob("*.py"))] or [Path(spec.origin or "")]
+            return files.digest(*map(files.path_digest, paths))
+    return ""
+
+
+@cache
+def _unhashed_libraries() -> set[str]:
+    """Python itself, and what the harness runs on. As for our own learners, upgrading them makes no new run."""
+    required = importlib.metadata.requires("overcooked-harness") or ()
+    names = {re.split(r"[^\w-]", each)[0].replace("-", "_") for each in required}
+    return {*names, *sys.stdlib_module_names, *imports.BUILT_IN, "__main__"}

@@ -9,11 +9,13 @@ from harness.common.errors import HarnessError, blaming
 from harness.common.schema import normal_keys
 from harness.game.engine import Game
 from harness.game.layouts import LayoutLike
-from harness.policies import catalogue, code, names, policy_file
+from harness.policies import code, names, policy_file
 from harness.policies.base import Policy
 from harness.policies.mixture import Member, Mixture, sharing
 from harness.policies.modifiers import WRAPPERS, unwrapped
-from harness.policies.provenance import Provenance, Use, touch, watching
+from harness.policies.network import Network
+from harness.policies.provenance import Provenance, held_out_digests
+from harness.policies.usage import Use, record_use, watching
 
 PolicyLike = Policy | files.PathLike
 
@@ -36,25 +38,33 @@ def load_policy(
         terms = names.parse(name, board)
         members = [member for term in terms for member in _load_term(term, game, trust_code)]
         mixture = Mixture(game, "+".join(map(str, terms)), members, replicates=len(terms) == 1)
-    announce(mixture)
+    # An object that the caller has just made, such as a learner's own network, is nobody else.
+    if mixture.digest or mixture.provenance.names_sources:
+        record_policy(mixture)
     return mixture
 
 
-def announce(mixture: Mixture) -> None:
+def record_policy(mixture: Mixture) -> None:
     """Put a policy on the record of whatever is being trained."""
-    touch(Use(mixture.name, mixture.provenance.including([Provenance(partners=(mixture.name,))]), mixture.digest))
+    seen = mixture.provenance.including([Provenance(partners=(mixture.name,))])
+    steps = tuple((member.digest, member.provenance.steps) for member in mixture.members)
+    record_use(Use(mixture.name, seen, mixture.digest, steps))
 
 
 def _adopt(policy: Policy, game: Game) -> Mixture:
     if not isinstance(policy, Mixture):
         game.observation_type(policy.observation)
-        return Mixture(game, type(policy).__name__, [Member(policy)])
+        inner = unwrapped(policy)
+        seen = Provenance(held_out=isinstance(inner, Network) and inner.digest in held_out_digests())
+        return Mixture(game, type(policy).__name__, [Member(policy, provenance=seen)])
     if (policy.game.layout.digest, policy.game.rules) != (game.layout.digest, game.rules):
         raise HarnessError(
             f"{policy.name} was loaded for {policy.game.layout.name} under {policy.game.rules} rules, not for "
             f"{game.layout.name} under {game.rules}. Pass its name instead."
         )
-    return policy
+    # Its observations must count down to this game's horizon.
+    same = policy.game.horizon == game.horizon
+    return policy if same else Mixture(game, policy.name, policy.members, policy.replicates)
 
 
 def _load_term(term: names.Term, game: Game, trust_code: bool) -> list[Member]:
@@ -82,15 +92,16 @@ def _load_source(term: names.Term, game: Game, trust_code: bool) -> list[Member]
         partner = code.resolve("partner", term.source)
         if isinstance(partner.target, Path):
             return policy_file.load_members(partner.target, game, term.label)
-        return _build(partner, game, term.label)
+        return _build(partner, game, term.label, is_editable=bool(partner.sources))
     if not term.is_code:
         members = policy_file.load_members(term.source, game, term.label)
     elif trust_code:
-        members = _build(code.from_file(term.source / names.CODE_FILE, names.CODE_FUNCTION), game, term.label)
+        entered = code.from_file(term.source / names.CODE_FILE, names.CODE_FUNCTION, byte_for_byte=True)
+        members = _build(entered, game, term.label, is_editable=False)
     else:
         raise names.untrusted(str(term.source / names.CODE_FILE))
-    declaration = [declared(term.source)]
-    return [replace(member, provenance=member.provenance.including(declaration)) for member in members]
+    declaration = declared(term.source)
+    return [replace(member, provenance=member.provenance.declared_as(declaration)) for member in members]
 
 
 def declared(path: Path) -> Provenance:
@@ -101,20 +112,26 @@ def declared(path: Path) -> Provenance:
     return Provenance.parse(training or {}, manifest)
 
 
-def _build(partner: code.Code, game: Game, label: str) -> list[Member]:
+def _build(partner: code.Code, game: Game, label: str, is_editable: bool) -> list[Member]:
     """Call a plug-in's factory. Whatever it loads becomes part of its policy's provenance and digest."""
     factory = partner.target
     takes_nothing = isinstance(factory, type) and not inspect.signature(factory).parameters
-    with blaming(f"The partner {label}"), watching(allow_held_out=True) as uses:
+    with blaming(f"The partner {label}"), watching(allow_held_out=True) as usage:
         policy = factory() if takes_nothing else factory(game)
     if not isinstance(policy, Policy):
         raise HarnessError(f"The partner {label} must give a harness.Policy, not {type(policy).__name__}.")
+    data = [files.path_digest(Path(each)) for each in usage.inputs if is_editable]
+    wrapped = 0 if isinstance(policy, Mixture) else sum(dict(each for use in usage.uses for each in use.steps).values())
+    seen = [use.provenance for use in (*partner.uses, *usage.uses)]
     return [
         replace(
             member,
-            digest=files.digest(partner.digest, member.digest, [use.digest for use in uses]),
-            provenance=member.provenance.including(use.provenance for use in (*partner.uses, *uses)),
-            is_code=not catalogue.is_built_in(factory.__module__),
+            digest=files.digest(partner.digest, member.digest, [use.digest for use in usage.uses], *data),
+            provenance=member.provenance.including(seen).model_copy(
+                update={"steps": member.provenance.steps + wrapped}
+            ),
+            sources={**member.sources, **partner.sources},
+            editable=is_editable,
         )
         for member in _adopt(policy, game).members
     ]

@@ -1,6 +1,6 @@
 """`Mixture`: what a policy's name stands for. One member plays each whole episode."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -26,8 +26,10 @@ class Member:
     """Equal digests play alike. It is empty for an object that cannot be recognised again."""
     provenance: Provenance = field(default_factory=Provenance)
     weight: float = 1.0
-    is_code: bool = False
-    """It is somebody's own Python, which may read files that its digest does not cover."""
+    sources: Mapping[str, bytes] = field(default_factory=dict)
+    """If it is somebody's own Python, the files. It may read others, which its digest does not cover."""
+    editable: bool = False
+    """That Python is not an entry's, so its digest may change while it plays the same."""
 
 
 def sharing(share: float, members: Sequence[Member]) -> list[Member]:
@@ -59,7 +61,7 @@ class Mixture(Policy):
     @property
     def cacheable(self) -> bool:
         """Whether the digest alone says how it plays."""
-        return bool(self.digest) and not any(member.is_code for member in self.members)
+        return bool(self.digest) and not any(member.sources for member in self.members)
 
     @cached_property
     def provenance(self) -> Provenance:

@@ -1,8 +1,10 @@
 """The syntax of a POLICY: `SOURCE@modifier=amount+SOURCE...`. Parsing loads nothing, so errors come at once."""
 
+import logging
 import os.path
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +15,7 @@ from harness.policies import catalogue
 
 ENTRIES, MANIFEST = "entries", "manifest.json"
 CODE_FILE, CODE_FUNCTION = "policy.py", "policy"
-DEFAULT_BOARD = "leaderboard"
+DEFAULT_BOARD, LOCAL = "leaderboard", ".local"
 MAX_LENGTH, MAX_MODIFIERS = 4096, 20
 
 
@@ -117,12 +119,49 @@ def entry_folders(board: Path) -> dict[str, Path]:
     return {path.name: path for path in sorted(board.glob(f"{ENTRIES}/[!.]*")) if path.is_dir()}
 
 
+def is_checkout(board: Path) -> bool:
+    """Whether this is the project's own board, in a clone. That one is whole, and adds to no other."""
+    board = board.resolve()
+    return board.name == DEFAULT_BOARD and (board.parent / "harness/protocol_v1.json").is_file()
+
+
+def entries_on(board: Path) -> dict[str, Path]:
+    """The shipped entries, and the board's own. One of those that has a shipped name goes by NAME.local."""
+    entries = {} if is_checkout(board) else entry_folders(shipped_board())
+    for name, folder in entry_folders(board).items():
+        clashes = name in entries and _hashes(entries[name]) != _hashes(folder)
+        entries[name + LOCAL * clashes] = folder
+    return entries
+
+
+def find_entry(name: str, entries: dict[str, Path], board: files.PathLike | None) -> Path:
+    """A name that two entries have is refused, unless the user has said which board is meant."""
+    if name + LOCAL not in entries:
+        return entries[name]
+    own = entries[name + LOCAL]
+    if board is None:
+        raise HarnessError(
+            f"{name} names both a shipped entry and {own}. Write {name}{LOCAL} for yours, or submit that again under "
+            "another --name and delete its folder."
+        )
+    logging.getLogger("harness").warning("%s here is %s, and not the shipped entry of that name.", name, own)
+    return own
+
+
+def _hashes(entry: Path) -> object:
+    with suppress(AttributeError, HarnessError):
+        return files.read_json(entry / MANIFEST).get("files")
+    return None
+
+
 def _find(name: str, board: files.PathLike | None) -> tuple[str, Path | str]:
     if catalogue.is_code(name):
         return Path(name).name, name
-    entries = entry_folders(shipped_board()) | entry_folders(Path(board or DEFAULT_BOARD))
-    known: dict[str, Path | str] = {**entries, **{partner: partner for partner in catalogue.items("partner")}}
-    if source := known.get(name.lower()):
+    entries, partners = entries_on(Path(board or DEFAULT_BOARD)), catalogue.items("partner")
+    if name.lower() in entries.keys() & partners.keys():
+        raise HarnessError(f"{name} is both a partner and the entry in {entries[name.lower()]}. Move that entry away.")
+    if name.lower() in entries or name.lower() in partners:
+        source = find_entry(name.lower(), entries, board) if name.lower() in entries else name.lower()
         if any(Path(name).glob("*/seed*.safetensors")) and (
             isinstance(source, str) or source.resolve() != Path(name).resolve()
         ):
@@ -136,7 +175,7 @@ def _find(name: str, board: files.PathLike | None) -> tuple[str, Path | str]:
         return "/".join(path.parts[-3:]) if in_folder else path.name, Path(name)
     if Path(name).suffix or len(Path(name).parts) > 1:
         raise HarnessError(f"There is no policy file or run at {name:.200}. Check the path.")
-    raise unknown("partner or policy", name, known)
+    raise unknown("partner or policy", name, {*entries, *partners})
 
 
 def _modifier(text: str) -> tuple[str, float]:

@@ -119,6 +119,10 @@ class Network(Policy):
         self.architecture, self.observation = architecture, observation
         # Column order is what BLAS multiplies fastest.
         self.weights = {name: np.array(value, np.float32, order="F") for name, value in weights.items()}
+        for name, bias in self.weights.items():
+            weight = self.weights.get(name.replace(".bias", ".weight"), bias)
+            if name.endswith(".bias") and bias.shape != weight.shape[:1]:
+                raise HarnessError(f"The network has wrong shapes: {bias.shape} for {name}, beside {weight.shape}.")
         self._operations, self._softmax = NUMPY, softmax
         self._side_network = architecture.side_network
         self._side_weights = {

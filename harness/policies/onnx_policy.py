@@ -1,6 +1,7 @@
 """Agents trained elsewhere, as ONNX graphs. docs/leaderboard.md names their inputs and outputs."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, cast, get_args
 
 import numpy as np
@@ -100,7 +101,31 @@ def _parse(content: bytes, source: object) -> Any:
                 f"{source} uses the operator {part.op_type!r}. Export standard operators only, with no loops "
                 "and no sampling."
             )
+    _check_not_training(model, source)
     return model
+
+
+def _check_not_training(model: Any, source: object) -> None:
+    """In training mode, dropout samples, and batch normalisation mixes the episodes of a batch."""
+    onnx = import_extra("onnx", "onnx")
+    nodes = [part for part in _messages(model) if isinstance(part, onnx.NodeProto)]
+    constants = {each.name: each for each in model.graph.initializer}
+    constants |= {
+        name: each.t for node in nodes if node.op_type == "Constant" for name in node.output for each in node.attribute
+    }
+
+    def is_false(name: str) -> bool:
+        with suppress(KeyError, TypeError, ValueError):
+            return not onnx.numpy_helper.to_array(constants[name]).any()
+        return False
+
+    for node in nodes:
+        drops = node.op_type == "Dropout" and any(name and not is_false(name) for name in node.input[2:])
+        if drops or any(each.name == "training_mode" and each.i for each in node.attribute):
+            raise HarnessError(
+                f"{source} uses {node.op_type} in training mode, so its scores would vary as with sampling. Call "
+                "eval() on the model, and export it again."
+            )
 
 
 def _messages(message: Any) -> Iterator[Any]:

@@ -16,6 +16,7 @@ from harness.game.engine import Game
 from harness.game.layouts import LayoutLike, layout_names, load_layout
 from harness.policies import onnx_policy
 from harness.policies.base import Policy
+from harness.policies.declarations import check_spelling
 from harness.policies.mixture import Member
 from harness.policies.network import Architecture, Network, Observation
 from harness.policies.provenance import Provenance, held_out_digests
@@ -24,6 +25,8 @@ from harness.policies.unstuck import Unstuck
 MAX_BYTES = 32 * files.MEGABYTE
 SUFFIXES = (".safetensors", ".onnx")
 HEADER_KEY = "harness"
+# These say which seeds a folder is to hold.
+RUN_CONFIG, RUN_RESULT, CLONES = "config.json", "result.json", "clones.json"
 
 
 class Header(Model):
@@ -86,7 +89,9 @@ class PolicyFile:
             provenance = provenance.model_copy(update={"held_out": True})
         if header.unstuck:
             policy = Unstuck(policy)
-        behaviour = header.model_dump(include={"observation", "architecture", "unstuck"}, exclude_none=True)
+        if provenance.is_blank:
+            provenance = provenance.model_copy(update={"undeclared": True})
+        behaviour = header.stored(include={"observation", "architecture", "unstuck"}, exclude_none=True)
         return Member(policy, files.digest(weights, behaviour), provenance)
 
     def _network(self, game: Game) -> Network:
@@ -150,12 +155,19 @@ def save_policy(
     provenance: Provenance | None = None,
     rules: str | None = None,
 ) -> Path:
-    """Write a policy file for an agent trained elsewhere: a `Network`, or the path of an ONNX model."""
+    """Write a policy file for an agent trained elsewhere: a `Network`, or the path of an ONNX model.
+
+    Unless `provenance` gives its `partners` or its `data`, if only as empty, the policy is undeclared.
+    """
     suffix = ".safetensors" if isinstance(policy, Network) else ".onnx"
     if Path(path).suffix != suffix:
         raise HarnessError(f"The name of this policy file must end in {suffix}, and {path} does not.")
     source = policy if isinstance(policy, Network) else files.read_bytes(Path(policy), MAX_BYTES)
-    return files.write(Path(path), encode(source, Game(layout, rules), provenance or Provenance()))
+    stated = provenance or Provenance()
+    check_spelling(stated)
+    if not stated.model_fields_set & {"partners", "data"} and not stated.held_out:
+        stated = stated.model_copy(update={"undeclared": True})
+    return files.write(Path(path), encode(source, Game(layout, rules), stated))
 
 
 def place(folder: Path, layout: str, seed: int, suffix: str = SUFFIXES[0]) -> Path:
@@ -174,6 +186,8 @@ def load_members(path: Path, game: Game, name: str) -> list[Member]:
     paths = paths_in(path) if path.is_dir() else [path]
     if not paths:
         raise HarnessError(f"{name} holds no policy. If it is a run, repeat its command to finish it.")
+    if path.is_dir():
+        _check_whole(path, name, game.layout.name)
     named = [each for each in paths if each.parent.name == game.layout.name]
     opened = [PolicyFile.read(each) for each in named or paths]
     fitting = [each for each in opened if each.header.layout_digest == game.layout.digest]
@@ -187,6 +201,23 @@ def load_members(path: Path, game: Game, name: str) -> list[Member]:
             f"Use --layout {first.layout if packaged else f'with the file of {first.layout}'}, or another policy."
         )
     return [each.member(game) for each in fitting]
+
+
+def _check_whole(folder: Path, name: str, layout: str) -> None:
+    """Some of the seeds of a run, or of a set of clones, must not pass for all of them."""
+    promised = {path.parent.name: files.read_json(path) for path in folder.glob(f"*/{CLONES}")}
+    if (folder / RUN_CONFIG).is_file() and isinstance(config := files.read_json(folder / RUN_CONFIG), dict):
+        # From a finished run, the layouts that are not needed may have been deleted.
+        finished = (folder / RUN_RESULT).exists()
+        promised |= {each: config for each in config.get("layouts") or () if each == layout or not finished}
+    for kitchen, promise in promised.items():
+        seeds = promise.get("seeds") if isinstance(promise, dict) else None
+        for seed in seeds if isinstance(seeds, list) else ():
+            if not place(folder, kitchen, seed).exists():
+                raise HarnessError(
+                    f"{name} is not finished: it lacks seed {seed} on {kitchen}. Repeat its command to resume it, "
+                    "or name one of its policy files."
+                )
 
 
 def _not_a_policy(path: Path, reason: str) -> HarnessError:

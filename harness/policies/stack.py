@@ -7,6 +7,7 @@ import numpy as np
 
 from harness.common.arrays import Array, Floats, Ints
 from harness.common.compiled import kernel
+from harness.common.errors import HarnessError
 from harness.policies.base import Policy
 from harness.policies.network import Network, forward
 from harness.policies.numpy_operations import NUMPY, softmax
@@ -50,6 +51,8 @@ class Stack:
 
 
 def _dense(members: Ints, x: Array, weights: Floats, biases: Floats) -> Floats:
+    if x.shape != (len(members), weights.shape[1]):
+        raise HarnessError(f"These networks read rows of {weights.shape[1]} numbers, one for each memory.")
     out = biases.take(members, axis=0)
     _add_products(members, np.ascontiguousarray(x, np.float32), weights, np.empty(x.shape[1], np.int64), out)
     return out

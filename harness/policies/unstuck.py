@@ -34,6 +34,10 @@ class Unstuck(Policy):
 
 def rule_out(features: Floats, last_actions: Ints, memory: Floats, probabilities: Floats) -> Floats:
     """Apply the rule to `probabilities` in place, and return the next memory."""
+    if (last_actions.shape, memory.shape) != ((len(features), 2), (len(features), _WIDTH)):
+        raise HarnessError("A clone needs two last actions and its own memory for each observation.")
+    if features.shape[1:] != (columns.N_FEATURES,) or probabilities.shape != (len(features), N_ACTIONS):
+        raise HarnessError("The unstuck rule needs a network from the features to the six actions.")
     memory = memory.copy()
     _rule_out(features, last_actions, memory, probabilities)
     return memory

@@ -1,16 +1,19 @@
 """A report's numbers, as plain records."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from harness.common.arrays import Array
 from harness.evaluation import statistics
 from harness.evaluation.scores import MEAN, Interval
 from harness.game.codes import EVENTS, HORIZON
 from harness.reports.methods import Methods, Trial
-from harness.training import results
+from harness.training import run_folder
+from harness.training.run_folder import Row
 
 Record = dict[str, Any]
 JOBS = {
@@ -47,6 +50,7 @@ def scores(methods: Methods) -> Iterator[Record]:
                 **Interval.of(estimate).model_dump(),
                 "seeds": seeds,
                 "steps": steps,
+                "covers": min(counted, key=lambda each: len(each.seeds)).match.covers,
             }
 
 
@@ -56,7 +60,7 @@ def comparisons(methods: Methods) -> Iterator[Record]:
         tables = {layout: (ours[layout].match.table, theirs[layout].match.table) for layout in ours if layout in theirs}
         gaps = {layout: statistics.difference(*pair) for layout, pair in tables.items()}
         chances = {layout: statistics.probability_of_improvement(*pair) for layout, pair in tables.items()}
-        if len(tables) > 1:
+        if len(tables) == len(layouts_of(methods)) > 1:
             gaps[MEAN], chances[MEAN] = (
                 statistics.average(list(gaps.values())),
                 sum(chances.values()) / len(chances),
@@ -67,17 +71,18 @@ def comparisons(methods: Methods) -> Iterator[Record]:
 
 
 def steps_to_reach(methods: Methods, target: float | None) -> Iterator[Record]:
-    """When each seed's smoothed training score first reached the target, after any self-play warm-up."""
+    """When each seed's smoothed training score first reached the target."""
     for layout in layouts_of(methods):
         curves = {
-            method: [results.curve([history], "score") for history in trials[layout].histories]
+            method: [_earned(history) for history in trials[layout].histories]
             for method, trials in methods.items()
             if layout in trials
         }
-        finals = [np.mean([curve.mean[-5:].mean() for curve in seeds]) for seeds in curves.values()]
-        goal = round(_USUAL_TARGET * float(min(finals))) if target is None else target
+        measured = [method for method, seeds in curves.items() if all(len(x) for x, _ in seeds)]
+        finals = [float(np.mean([scores[-5:].mean() for _, scores in curves[method]])) for method in measured]
+        goal = math.floor(_USUAL_TARGET * min(finals, default=0)) if target is None else target
         for method, seeds in curves.items():
-            passed = (curve.x[curve.warm_up :][curve.mean[curve.warm_up :] >= goal] for curve in seeds)
+            passed = (x[scores >= goal] for x, scores in seeds)
             steps = [each[0] + methods[method][layout].borrowed_steps for each in passed if len(each)]
             interval = Interval.of(statistics.estimate(np.array([steps], float))).model_dump() if steps else None
             yield {
@@ -87,7 +92,19 @@ def steps_to_reach(methods: Methods, target: float | None) -> Iterator[Record]:
                 "reached": len(steps),
                 "seeds": len(seeds),
                 "steps": interval,
+                "measured": method in measured,
             }
+
+
+def _earned(history: list[Row]) -> tuple[Array, Array]:
+    """The steps and scores that say how well a policy has learnt to cook with its partner.
+
+    That leaves out any self-play warm-up, and the opening dip: training starts in kitchens that are half cooked, so
+    the first epochs score without skill.
+    """
+    curve = run_folder.curve([history], "score")
+    start = curve.warm_up or max(1, int(curve.mean[: max(3, len(curve.mean) // 10)].argmin()))
+    return curve.x[start:], curve.mean[start:]
 
 
 def cooking(methods: Methods) -> Iterator[Record]:

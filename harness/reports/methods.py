@@ -1,16 +1,20 @@
-"""Runs, gathered into methods: those with the same agent and settings pool their layouts and seeds."""
+"""Runs, gathered into methods: those with one agent, setting and training partner pool their layouts and seeds."""
 
+import itertools
+import shlex
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from harness.common.errors import HarnessError
 from harness.evaluation.matches import Match
 from harness.policies.policy_file import PolicyFile, place
-from harness.training import results
-from harness.training.run_folder import Run, RunConfig, labels
-from harness.training.slices import Row
+from harness.training import run_folder
+from harness.training.run import setting_text
+from harness.training.run_folder import Row, Run, RunConfig
 
 
 @dataclass(frozen=True)
@@ -23,61 +27,124 @@ class Trial:
     borrowed_steps: int
     """What its population and its training partners took to train."""
 
-    def pooled_with(self, other: Trial) -> Trial:
-        scores = np.concatenate([self.match.scores, other.match.scores])
-        events = np.average(
-            [self.match.events, other.match.events], axis=0, weights=[len(self.seeds), len(other.seeds)]
-        )
-        return Trial(
-            self.seeds + other.seeds,
-            Match(scores, events, self.match.seats, False),
-            self.histories + other.histories,
-            self.borrowed_steps,
-        )
-
 
 Methods = dict[str, dict[str, Trial]]
 """By label, and then by layout."""
 
 
 def gather(runs: Sequence[Run]) -> Methods:
+    """Methods come in the order of `runs`. Nothing else depends on that order."""
     _check_comparable(runs)
+    groups: list[list[Run]] = []
+    for run in sorted(runs, key=lambda each: (-len(each.config.seeds), each.folder.resolve().name, each.folder)):
+        alike = next((group for group in groups if all(_are_one_method(run, other) for other in group)), None)
+        if alike:
+            alike.append(run)
+        else:
+            groups.append([run])
+    groups.sort(key=lambda group: min(map(runs.index, group)))
+    label_of = dict(zip(runs, labels([run.config for run in runs]), strict=True))
+    names = [label_of[group[0]] + " (saw the test games)" * _saw_test(group[0]) for group in groups]
+    counts = Counter(names)
     methods: Methods = {}
-    pooled: dict[str, list[RunConfig]] = {}
-    for name, run in zip(labels(runs), runs, strict=True):
-        label = name + " (saw the test games)" * any(score.held_out for score in run.result.scores)
-        if not all(_are_samples_of_one_method(run.config, other) for other in pooled.get(label, ())):
-            label = f"{label} (run {len(pooled) + 1}: {run.folder.resolve().name})"
-        pooled.setdefault(label, []).append(run.config)
-        trials = methods.setdefault(label, {})
-        for layout, match in results.read_matches(run).items():
-            seeds = run.config.seeds
-            histories = results.read_histories(run.folder, layout, seeds)
-            all_steps = PolicyFile.read(place(run.folder, layout, seeds[0])).header.provenance.steps
-            trial = Trial(seeds, match, histories, all_steps - int(histories[0][-1]["steps"]))
-            trials[layout] = trials[layout].pooled_with(trial) if layout in trials else trial
+    for name, group in zip(names, groups, strict=True):
+        label = name if counts[name] == 1 else f"{name} ({group[0].folder.resolve().name})"
+        matches = {run: run_folder.read_matches(run) for run in group}
+        layouts = dict.fromkeys(layout for run in sorted(group, key=runs.index) for layout in matches[run])
+        methods[label + "'" * (label in methods)] = {layout: _pooled(matches, layout) for layout in layouts}
     return methods
 
 
-def _are_samples_of_one_method(one: RunConfig, other: RunConfig) -> bool:
-    shared = one.layouts.keys() & other.layouts.keys()
-    alike = one.code == other.code and all(one.layouts[name] == other.layouts[name] for name in shared)
-    return alike and not (shared and set(one.seeds) & set(other.seeds))
+def labels(configs: Sequence[RunConfig]) -> list[str]:
+    """A name for each run: its agent, and each changed setting in which it differs from another."""
+
+    def facts(config: RunConfig, layout: str) -> dict[str, Any]:
+        return {"train_partner": config.train_partner, "preset": config.preset, **config.settings[layout]}
+
+    seen = defaultdict(set)
+    for config in configs:
+        for layout in config.settings:
+            for key, value in facts(config, layout).items():
+                # What a preset sets differs among layouts by design.
+                by_design = config.preset and key in config.settings[layout] and key not in _given(config)
+                if value is not None or key not in ("train_partner", "preset"):
+                    seen[key, layout if by_design else None].add(setting_text(value))
+    varied = dict.fromkeys(key for (key, _), values in seen.items() if len(values | seen.get((key, None), set())) > 1)
+
+    def label(config: RunConfig) -> str:
+        own = [facts(config, layout) for layout in config.settings]
+        # A default is named too where the agent's other runs mostly depart from it, as along a grid.
+        siblings = [each.changed for each in configs if each.agent == config.agent]
+        swept = [key for key in own[0] if 2 * sum(key in each for each in siblings) >= len(siblings)]
+        named = {*config.changed, *swept, *(key for key in ("train_partner", "preset") if own[0][key])}
+        shown = {key: dict.fromkeys(setting_text(each[key]) for each in own) for key in varied if key in named}
+        return " ".join([config.agent, *(f"{key}={'/'.join(values)}" for key, values in shown.items())])
+
+    return [label(config) for config in configs]
+
+
+def _pooled(matches: dict[Run, dict[str, Match]], layout: str) -> Trial:
+    """A seed that several runs have is one policy, and counts once."""
+    found: dict[int, tuple[Run, Match, int]] = {}
+    for run, played in matches.items():
+        for index, seed in enumerate(run.config.seeds if layout in played else ()):
+            found.setdefault(seed, (run, played[layout], index))
+    seeds = tuple(sorted(found))
+    scores = np.array([found[seed][1].scores[found[seed][2]] for seed in seeds])
+    events = np.mean([found[seed][1].events for seed in seeds], axis=0)
+    histories = [run_folder.read_histories(found[seed][0].folder, layout, [seed])[0] for seed in seeds]
+    first = found[seeds[0]][0]
+    all_steps = PolicyFile.read(place(first.folder, layout, seeds[0])).header.provenance.steps
+    match = Match(scores, events, first.config.seats, mirror=False)
+    return Trial(seeds, match, histories, borrowed_steps=all_steps - int(histories[0][-1]["steps"]))
+
+
+def _are_one_method(one: Run, other: Run) -> bool:
+    if shared := one.config.layouts.keys() & other.config.layouts.keys():
+        return one.config.agent == other.config.agent and all(
+            one.method_on(each) == other.method_on(each) for each in shared
+        )
+    return _method(one) == _method(other)
+
+
+def _method(run: Run) -> tuple[object, ...]:
+    """What was chosen, whatever the layout."""
+    config = run.config
+    settings = next(iter(config.settings.values()))
+    chosen = {key: settings.get(key) for key in (_given(config) if config.preset else config.changed)}
+    read = {digest for layout in config.layouts for digest in run.inputs_on(layout)}
+    return config.agent, config.code, config.train_partner, config.preset, chosen, read, _saw_test(run)
+
+
+def _given(config: RunConfig) -> set[str]:
+    """The settings that the user gave, beside a preset's."""
+    words = shlex.split(config.command)
+    return {value.partition("=")[0] for option, value in itertools.pairwise(words) if option == "--set"}
+
+
+def _saw_test(run: Run) -> bool:
+    return any(score.held_out for score in run.result.scores)
 
 
 def _check_comparable(runs: Sequence[Run]) -> None:
-    first_with: dict[object, tuple[object, Run]] = {}
-    for run in runs:
-        facts: dict[object, object] = {"evaluation": (run.result.protocol, run.config.seats)}
-        if not {score.layout for score in run.result.scores} <= run.config.layouts.keys():
+    def conditions(run: Run) -> dict[str, object]:
+        config, scores = run.config, run.result.scores
+        if not {score.layout for score in scores} <= config.layouts.keys():
             raise HarnessError(f"The result and the config in {run.folder} name different layouts. Undo the edit.")
-        for score in run.result.scores:
-            digests = run.config.layouts[score.layout]
-            facts[score.layout] = (digests.layout, digests.partner, score.episodes // score.seeds)
-        for key, fact in facts.items():
-            expected, other = first_with.setdefault(key, (fact, run))
-            if fact != expected:
-                raise HarnessError(
-                    f"{other.folder} and {run.folder} differ in protocol, partner, seats, kitchen or episodes, "
-                    "and no table mixes those. Report them separately."
-                )
+        digests = config.layouts
+        return {s.layout: (digests[s.layout].layout, digests[s.layout].partner, s.episodes // s.seeds) for s in scores}
+
+    played = {run: conditions(run) for run in runs}
+    for one, other in itertools.combinations(runs, 2):
+        # With no layout in common, only the partner's name can tell.
+        shared = played[one].keys() & played[other].keys()
+        alike = (
+            all(played[one][each] == played[other][each] for each in shared)
+            if shared
+            else one.config.partner == other.config.partner
+        )
+        if not alike or (one.result.protocol, one.config.seats) != (other.result.protocol, other.config.seats):
+            raise HarnessError(
+                f"{one.folder} and {other.folder} differ in protocol, partner, seats, kitchen or episodes, "
+                "and no table mixes those. Report them separately."
+            )

@@ -11,11 +11,11 @@ from harness.browser.study_report import StudyReport, is_study, study_report
 from harness.common import files
 from harness.common.errors import HarnessError
 from harness.display.tables import Table, with_interval
-from harness.evaluation.scores import MEAN
+from harness.evaluation.scores import MEAN, coverage_note
 from harness.reports import analysis
 from harness.reports.analysis import Record
 from harness.reports.methods import Methods, gather
-from harness.training import results
+from harness.training import run_folder
 from harness.training.run_folder import Run
 
 
@@ -53,7 +53,7 @@ class Report:
                 ]
             )
         protocol = f"Protocol {self.protocol}." if self.protocol else "Outside protocol v1."
-        note = f"{protocol} 95% intervals over seeds and clones; with one seed, evaluation noise only."
+        note = f"{protocol} {coverage_note(each['covers'] for each in self.scores)}"
         return Table(["method", *layouts, "seeds", "steps"], rows, title=f"Scores with {self.partner}", note=note)
 
     def _comparison_table(self) -> Table:
@@ -67,7 +67,10 @@ class Report:
             ]
             for each in self.comparisons
         ]
-        note = "P(improvement) is how often a seed of the first method beats a seed of the second."
+        note = (
+            f"{coverage_note(each['covers'] for each in self.scores)} P(improvement) is how often a seed of the first "
+            "method beats a seed of the second."
+        )
         return Table(
             ("first", "second", "layout", "first minus second", "P(improvement)"),
             rows,
@@ -78,8 +81,10 @@ class Report:
 
     def _steps_table(self) -> Table:
         def thousands(record: Record) -> str:
+            if not record["measured"]:
+                return "run too short"
             if record["reached"] < 2:
-                return f"{record['steps']['mean'] / 1000:.0f}" if record["steps"] else "never"
+                return f"{record['steps']['mean'] / 1000:.0f}" if record["steps"] else "not reached"
             return _interval({key: value / 1000 for key, value in record["steps"].items()}, 0)
 
         rows = [
@@ -98,7 +103,8 @@ class Report:
             rows,
             2,
             "Steps to reach a score",
-            "The mean is over the seeds that reached it. Steps include those of any population.",
+            "The mean and its 95% interval are over the seeds that reached it. Steps include those of any population. "
+            "Scores in the first epochs, or in a self-play warm-up, do not count.",
         )
 
     def _cooking_table(self) -> Table:
@@ -171,7 +177,7 @@ def _figures(methods: Methods, partner: str) -> Iterator[tuple[str, bytes]]:
         for method, trial in trials.items():
             for metric in trial.histories[0][0]:
                 if metric == "score" or metric.startswith(("return/", "weight/")):
-                    panels.setdefault(metric, {})[method] = results.curve(trial.histories, metric)
+                    panels.setdefault(metric, {})[method] = run_folder.curve(trial.histories, metric)
         curves[layout] = panels["score"]
         yield (
             f"rewards-{layout}.png",

@@ -1,1 +1,1 @@
-"""Training: the learner interface, resumable runs, sweeps and cloning."""
+"""Training. A `run` or a `sweep` takes `options`, and makes a `plan` of `jobs` for the `scheduler`."""

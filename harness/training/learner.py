@@ -31,7 +31,7 @@ class Context:
     """The policies that the learners of `Learner.population` have left, in the order of their seeds."""
 
     @property
-    def company(self) -> list[Mixture]:
+    def all_partners(self) -> list[Mixture]:
         return [each for each in (self.population, self.partner) if each]
 
 
@@ -84,6 +84,14 @@ class Learner(Typed):
 
     @abstractmethod
     def start(self, context: Context) -> Trainer: ...
+
+    @classmethod
+    def behaviour_version(cls) -> object:
+        """For learners that come with the harness: JSON that changes exactly when they train differently.
+
+        A user's learner needs none, since its source is hashed.
+        """
+        return None
 
     def population(self) -> Mapping[int, Learner]:
         """Learners to train first, by seed. They train side by side, once for all the seeds on a layout."""

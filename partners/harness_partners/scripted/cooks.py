@@ -6,14 +6,14 @@ import numpy as np
 
 from harness.common.arrays import Array, Floats, Ints, States
 from harness.common.compiled import kernel
+from harness.common.errors import HarnessError
+from harness.game.bounds import are_actions
 from harness.game.codes import DISH, N_ACTIONS, STAY
 from harness.game.engine import Game
 from harness.policies.base import Policy
 from harness_partners.scripted.errands import choose_errand, time_to_wait
 from harness_partners.scripted.kitchen import FILLING, HATCH, PLATING, Kitchen, study
-from harness_partners.scripted.memory import (
-    MEMORY_WIDTH,
-)
+from harness_partners.scripted.memory import MEMORY_WIDTH
 from harness_partners.scripted.mess import distract
 from harness_partners.scripted.routes import Routes
 from harness_partners.scripted.scene import (
@@ -53,6 +53,9 @@ class Cook(Policy):
         shapes = (len(kitchen.offers) + 1, (HATCH + 1, EITHER + 1), HATCH + 1, (kitchen.pots, DISH + 1))
         survey = Survey(*(np.empty(shape, np.int64) for shape in shapes))
         states, actions = np.ascontiguousarray(observation, np.int32), np.ascontiguousarray(last_actions, int)
+        self.game.check_states(states)
+        if actions.shape != (len(states), 2) or memory.shape != (len(states), MEMORY_WIDTH) or not are_actions(actions):
+            raise HarnessError("A cook needs two last actions from 0 to 5 and its own memory for each state.")
         _act(kitchen, self.dawdling, states, actions, routes, survey, memory, probabilities)
         return probabilities, memory
 

@@ -1,8 +1,8 @@
 """`clone`: fit human models to a split of the 2019 games, or to recorded games."""
 
-from collections.abc import Iterable, Sequence
-from concurrent.futures import Future, wait
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from harness.episodes import recording
 from harness.episodes.humans import human_games
 from harness.episodes.recording import Recording
 from harness.evaluation.matches import play
+from harness.game.engine import Game
 from harness.game.layouts import LayoutLike, load_layouts
 from harness.policies import policy_file
 from harness.policies.loading import load_policy
@@ -80,6 +81,7 @@ def clone(
     if split and games:
         raise HarnessError("Clone either a split or recorded games, not both.")
     whole_number("seed", seed, 0, 2**32 - whole_number("seeds", seeds, 1, 1000))
+    chosen = range(seed, seed + seeds)
     if games:
         name, by_layout = Path(games).resolve().stem, _recorded(Path(games), layout)
     else:
@@ -87,18 +89,41 @@ def clone(
         by_layout = [human_games(name, each) for each in load_layouts(layout or "cramped_room")]
     folder = Path(out) if out else Path("clones", name)
     for played in by_layout:
-        if any(policy_file.place(folder, played[0].game.layout.name, 0).parent.glob("seed*")):
-            raise HarnessError(
-                f"{folder} already holds policies for {played[0].game.layout.name}. Choose another --out."
-            )
+        _check_free(folder, played, chosen)
     files.check_writable(folder)
-    with open_executor(len(by_layout) * (seeds + 1), workers) as executor:
-        fits = [
-            {each: executor.submit(_fit, played, each) for each in range(seed, seed + seeds)} for played in by_layout
-        ]
-        checks = [executor.submit(_validate, played, seed) for played in by_layout]
-        wait([*checks, *(fit for each in fits for fit in each.values())])  # so that Ctrl-C leaves no half-made partner
-        return Clones(folder, [_save(folder, *each) for each in zip(by_layout, fits, checks, strict=True)])
+    places = {
+        policy_file.place(folder, played[0].game.layout.name, each): partial(_fit, played, each)
+        for played in by_layout
+        for each in chosen
+    }
+    fits = {path: fit for path, fit in places.items() if not path.exists()}
+    checks = {index: partial(_validate, played, seed) for index, played in enumerate(by_layout)}
+    figures = {}
+    with open_executor(len(fits) + len(checks), workers) as executor:
+        # Until the clones that these promise are all there, the folder is refused as a partner.
+        for played in by_layout:
+            files.write(folder / played[0].game.layout.name / policy_file.CLONES, _promise(played, chosen))
+        jobs: dict[Any, Callable[[], Any]] = {**fits, **checks}
+        for key, outcome in executor.as_finished(jobs):
+            if isinstance(key, Path):
+                files.write(key, outcome)
+            else:
+                figures[key] = outcome
+    return Clones(folder, [_summary(folder, played, figures[index]) for index, played in enumerate(by_layout)])
+
+
+def _promise(games: Sequence[Recording], seeds: range) -> str:
+    played = [files.digest(game.header_line(), game.actions.tolist()) for game in games]
+    return files.to_json({"format": 1, "games": files.digest(played), "seeds": list(seeds)})
+
+
+def _check_free(folder: Path, games: Sequence[Recording], seeds: range) -> None:
+    """The same command may go on with what it began."""
+    layout = games[0].game.layout.name
+    promise = folder / layout / policy_file.CLONES
+    begun = promise.exists() and files.read_text(promise) == _promise(games, seeds)
+    if any(promise.parent.glob("seed*")) and not begun:
+        raise HarnessError(f"{folder} already holds other policies for {layout}. Choose another --out.")
 
 
 def _recorded(source: Path, layout: LayoutLike | Iterable[LayoutLike] | None) -> list[list[Recording]]:
@@ -128,7 +153,7 @@ def _recorded(source: Path, layout: LayoutLike | Iterable[LayoutLike] | None) ->
 
 
 def _fit(games: Sequence[Recording], seed: int) -> bytes:
-    from harness.training import imitation
+    from harness.clones import imitation
 
     with single_threaded():
         network = imitation.fit(imitation.Demonstrations.of(games), seed)
@@ -137,7 +162,7 @@ def _fit(games: Sequence[Recording], seed: int) -> bytes:
 
 
 def _validate(games: Sequence[Recording], seed: int) -> dict[str, Any]:
-    from harness.training import imitation
+    from harness.clones import imitation
 
     if len(games) < 2:
         return dict.fromkeys(_FIGURES)
@@ -146,23 +171,8 @@ def _validate(games: Sequence[Recording], seed: int) -> dict[str, Any]:
         return imitation.validate(imitation.Demonstrations.of(fitted), imitation.Demonstrations.of(games[::4]), seed)
 
 
-def _save(
-    folder: Path, games: Sequence[Recording], fits: dict[int, Future[bytes]], check: Future[dict[str, Any]]
-) -> dict[str, Any]:
-    game = games[0].game
-    contents = {policy_file.place(folder, game.layout.name, seed): fit.result() for seed, fit in fits.items()}
-    try:
-        for path, content in contents.items():
-            files.write(path, content)
-    except OSError:
-        for path in contents:  # some of the clones would pass for all, and bar a second try
-            path.unlink(missing_ok=True)
-        raise
+def _summary(folder: Path, games: Sequence[Recording], figures: dict[str, Any]) -> dict[str, Any]:
+    game = Game(games[0].game.layout, games[0].game.rules)
     clones = load_policy(folder.resolve(), game)
     self_play = play(clones, clones, _SELF_PLAY_EPISODES).estimate.mean
-    return {
-        "layout": game.layout.name,
-        "games": len(games),
-        **check.result(),
-        "self_play": round(self_play, 4),
-    }
+    return {"layout": game.layout.name, "games": len(games), **figures, "self_play": round(self_play, 4)}

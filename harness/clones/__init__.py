@@ -1,0 +1,1 @@
+"""Human models, fitted to recorded games."""
