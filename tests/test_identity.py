@@ -149,7 +149,7 @@ def test_no_edit_to_a_partners_file_changes_which_episodes_are_played():
     scores = set()
     for edition in range(6):
         write("p.py", f"import harness\nEDITION = {edition}\ndef P(game): return harness.load_policy('random', game)")
-        scores.add(harness.evaluate("p.py:P", "bc_train", episodes=100).overall)
+        scores.add(tuple(harness.evaluate("p.py:P", each, episodes=20).overall for each in ("scripted", "sp", "ppo")))
     assert len(scores) == 1
 
 
