@@ -9,8 +9,8 @@ STEPS = 400
 PAIRS = np.random.default_rng(0).integers(6, size=(STEPS, 2)).tolist()
 
 
-def vector(envs, observation, layout="cramped_room"):
-    env = harness.vector_env(envs, layout, observation)
+def vector(envs, observation, layout="cramped_room", threads=None):
+    env = harness.vector_env(envs, layout, observation, threads=threads)
     batches = list(np.random.default_rng(0).integers(6, size=(STEPS, envs, 2)))
 
     def episode():

@@ -1,10 +1,9 @@
-"""PPO jitted whole on JaxMARL's Overcooked, run in its own venv: steps a second for each network, as JSON.
+"""PPO jitted whole on JaxMARL's Overcooked, run in its own venv, in steps a second.
 
 The work is that of `harness run --agent ppo --train-partner random --set observation=grid`: the same grid, networks,
 batch and passes. It is written in PureJaxRL's style, and compilation is not timed.
 """
 
-import json
 import sys
 
 import flax.linen as nn
@@ -65,7 +64,7 @@ class Network(nn.Module):
         return nn.Dense(ACTIONS)(states), Layers(1, False, self.dtype)(both)[..., 0], memory
 
 
-def measure(kind, dtype, epochs):
+def trainer(kind, dtype, epochs):
     network, optimiser = Network(kind, dtype), optax.adam(6e-3)
 
     def play(parameters, carry, key):
@@ -107,20 +106,28 @@ def measure(kind, dtype, epochs):
             return (optax.apply_updates(carry[0], changes), moments), None
 
         orders = jax.vmap(lambda each: jax.random.permutation(each, ENVS))(keys[STEPS:])
-        return (jax.lax.scan(update, (parameters, moments), orders.reshape(PASSES * MINIBATCHES, -1))[0], playing), None
+        # On a CPU, XLA runs convolutions' gradients many times slower inside a loop.
+        rows = orders.reshape(PASSES * MINIBATCHES, -1)
+        return jax.lax.scan(update, (parameters, moments), rows, unroll=kind == "conv")[0], playing
 
     key = jax.random.key(0)
     sights, state = jax.vmap(env.reset)(jax.random.split(key, ENVS))
     seen, stays = sights["agent_0"].reshape(ENVS, -1), jnp.full((ENVS, 2), 4)
     playing = (state, seen, stays, jnp.zeros((ENVS, WIDTH)), jnp.ones(ENVS, bool))
     parameters = network.init(key, seen[None], stays[None], playing[3], playing[4][None])
-    train = jax.jit(lambda start: jax.lax.scan(epoch, start, jax.random.split(key, epochs))[0])
     start = ((parameters, optimiser.init(parameters)), playing)
-    return rate(lambda: jax.block_until_ready(train(start)), epochs * ENVS * STEPS, repeats=3)
+    keys = jax.random.split(key, epochs)
+    if kind == "conv":
+        train = jax.jit(lambda start: epoch(start, keys[0]))
+    else:
+        train = jax.jit(lambda start: jax.lax.scan(lambda *given: (epoch(*given), None), start, keys)[0])
+    return lambda: rate(lambda: jax.block_until_ready(train(start)), epochs * ENVS * STEPS, seconds=2, repeats=1)
 
 
-# Each network gets the faster of the two precisions.
-EPOCHS = {"mlp": 20, "gru": 10, "conv": 1}
-rates = {kind: [measure(kind, each, EPOCHS[kind]) for each in (jnp.float32, jnp.bfloat16)] for kind in sys.argv[1:]}
-print(rates, file=sys.stderr)
-print(json.dumps({kind: max(each) for kind, each in rates.items()}))
+# It answers each line that names a network with a new measurement, so that the two sides can take turns.
+EPOCHS, fastest = {"mlp": 20, "gru": 10, "conv": 1}, {}
+for kind in map(str.strip, sys.stdin):
+    if kind not in fastest:
+        precisions = [trainer(kind, each, EPOCHS[kind]) for each in (jnp.float32, jnp.bfloat16)]
+        fastest[kind] = max(precisions, key=lambda measure: measure())
+    print(f"rate {fastest[kind]()}", flush=True)

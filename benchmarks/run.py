@@ -8,15 +8,13 @@ from pathlib import Path
 import in_process
 import whole_process
 
-# Figures that others measured on two cores with other settings. They are not run here.
-JAXMARL_IPPO_STEPS, JAXMARL_IPPO_SECONDS = 29_000, 45
 TEN_POLICIES = " ".join(f"{split}@clone={clone}" for split in ("bc_train", "bc_fold_a") for clone in range(5))
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument(
     "--jaxmarl", type=lambda path: Path(path).absolute(), required=True, help="a Python that has jaxmarl"
 )
-parser.add_argument("only", nargs="*", help="run only these groups: envs, evaluation, training, commands")
+parser.add_argument("only", nargs="*", help="run only these groups: envs, evaluation, training, agents, commands")
 arguments = parser.parse_args()
 
 
@@ -79,16 +77,23 @@ def evaluation():
 
 
 def training():
-    for path, agent, options in (
-        ("one run", "bcd", {}),
-        ("two at once", "bcd", {"runs": 2}),
-        ("second stage", "fcp", {"population_steps": 6400}),
-        ("second stage", "mep", {"population_steps": 6400}),
-        ("one run", "e3t", {"steps": 1_500_000}),
-        ("with its clones", "crowd", {"steps": 1_500_000}),
+    for network, steps, turns in (("mlp", 1_500_000, 5), ("gru", 900_000, 5), ("conv", 64_000, 1)):
+        ours, theirs = whole_process.against_jax(arguments.jaxmarl, network, steps, turns)
+        compared(f"`ppo` training on `grid`, `{network}`", ours, "PPO in JAX", theirs)
+
+
+def agents():
+    for remark, agent, options in (
+        ("one run", "bcd", {"warm_up": 0}),
+        ("two at once", "bcd", {"runs": 2, "warm_up": 0}),
+        ("second stage", "fcp", {"population_steps": 6400, "steps": 1_500_000}),
+        ("second stage", "mep", {"population_steps": 6400, "steps": 1_500_000}),
+        ("one run", "e3t", {"steps": 1_000_000}),
+        ("with its clones", "crowd", {"steps": 1_500_000, "warm_up": 0}),
+        ("one run", "a2c", {"steps": 600_000}),
+        ("one run", "dqn", {"steps": 400_000}),
     ):
-        ours = whole_process.training(agent, **options)
-        compared(f"`{agent}` training, {path}", ours, "JaxMARL's IPPO, as stated", JAXMARL_IPPO_STEPS)
+        print(f"| `{agent}` training, {remark} | {whole_process.training(agent, **options):,.0f} | | | |", flush=True)
 
 
 def commands():
@@ -107,11 +112,12 @@ def commands():
     timed("run --agent bcd --partner bc_test", ", cold Numba cache", cold=True)
     seconds, score = whole_process.self_play()
     print(f"\nFrom process start to a self-play score of {score:.0f}: {seconds:.1f} s.")
-    print(f"JaxMARL's IPPO to 200, as stated: {JAXMARL_IPPO_SECONDS} s.")
 
 
 groups = [
-    each for each in (commands, envs, evaluation, training) if each.__name__ in arguments.only or not arguments.only
+    each
+    for each in (commands, envs, evaluation, training, agents)
+    if each.__name__ in arguments.only or not arguments.only
 ]
 # Commands go first, while this process is small: a child's peak memory starts at its parent's.
 if commands in groups:

@@ -16,8 +16,9 @@ HARNESS = Path(sys.executable).with_name("harness")
 TRAINING = """
 import json, sys, time, harness
 seen = []
-settings = {"warm_up": 0} | json.loads(sys.argv[3])
-harness.run(sys.argv[2], seeds=int(sys.argv[1]), episodes=10, settings=settings,
+settings = json.loads(sys.argv[3])
+partner = settings.pop("partner")
+harness.run(sys.argv[2], "idle", train_partner=partner, seeds=int(sys.argv[1]), episodes=10, settings=settings,
             progress=lambda progress: seen.append((time.perf_counter(), progress.steps, progress.finished)))
 runs, policies = int(sys.argv[1]), seen[-1][2]
 steady = [each for each in seen if each[2] == policies - runs][1 + 2 * runs :]
@@ -50,9 +51,22 @@ def harness(arguments, repeats=1, cold=False):
     return costs[-1]._replace(seconds=statistics.median(cost.seconds for cost in costs))
 
 
-def training(agent, runs=1, steps=2_500_000, **settings):
-    arguments = str(runs), agent, json.dumps({"steps": steps, **settings})
+def training(agent, runs=1, steps=2_500_000, partner="bc_train", **settings):
+    arguments = str(runs), agent, json.dumps({"steps": steps, "partner": partner, **settings})
     return float(measure(sys.executable, "-c", TRAINING, *arguments).output)
+
+
+def against_jax(python, network, steps, turns):
+    """The median rates of our PPO and of JAX's at equal work. They take turns, since a machine's pace drifts."""
+    script = Path(__file__).with_name("peer_jax_ppo.py")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    ours, theirs = [], []
+    with subprocess.Popen([python, script], text=True, **pipes) as jax:
+        for _ in range(turns):
+            print(network, file=jax.stdin, flush=True)
+            theirs.append(float(next(line for line in jax.stdout if line.startswith("rate")).split()[1]))
+            ours.append(training("ppo", steps=steps, partner="random", observation="grid", network=network, warm_up=0))
+    return statistics.median(ours), statistics.median(theirs)
 
 
 def self_play():

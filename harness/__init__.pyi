@@ -17,11 +17,15 @@ from .episodes.rollout import Rollout as Rollout
 from .evaluation.crossplay import crossplay as crossplay
 from .evaluation.evaluate import evaluate as evaluate
 from .game.engine import Game as Game
+from .game.interface import GameInterface as GameInterface
+from .game.interface import Outcome as Outcome
 from .game.layouts import load_layout as load_layout
 from .policies.base import Policy as Policy
 from .policies.catalogue import Item as Item
 from .policies.catalogue import list_items as list_items
 from .policies.loading import load_policy as load_policy
+from .policies.mixture import Member as Member
+from .policies.mixture import Mixture as Mixture
 from .policies.network import Architecture as Architecture
 from .policies.network import Network as Network
 from .policies.policy_file import save_policy as save_policy

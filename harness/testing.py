@@ -47,7 +47,9 @@ def check_learner(
     """
     try:
         kind = agent if isinstance(agent, type) else learner_code(os.fspath(agent)).target
-        return train_alone(kind.parse({"steps": 20_000} | settings, kind.__name__), Game(layout), _check_job)[-1].rows
+        return train_alone(kind.with_settings({"steps": 20_000} | settings, kind.__name__), Game(layout), _check_job)[
+            -1
+        ].rows
     except HarnessError as error:
         raise CheckError(str(error)) from error
 

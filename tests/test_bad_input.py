@@ -88,7 +88,7 @@ def test_a_whole_number_may_have_an_exponent(cli):
 def test_every_numeric_setting_refuses_what_is_no_number(agent):
     kind = learner_code(agent).target
     numeric = [name for name, field in kind.model_fields.items() if {"int", "float"} & words(field.annotation)]
-    assert {"steps", "hidden", "fade_steps", "predictor"} <= set(numeric)
+    assert {"steps", "hidden", "fade_steps"} <= set(numeric)
     for name in numeric:
         for value in (-1, math.nan, math.inf, True, "many"):
             given = [value] if "tuple" in words(kind.model_fields[name].annotation) else value
@@ -256,11 +256,10 @@ def test_a_report_names_the_file_that_was_edited(cli, name, old, new, said):
 
 @pytest.mark.parametrize(
     ("module", "command", "extra"),
-    [("uvicorn", "play", "play"), ("onnx", "eval x.onnx", "onnx"), ("ray", "sweep sweep.toml --ray auto", "ray")],
+    [("uvicorn", "play", "play"), ("ray", "sweep sweep.toml --ray auto", "ray")],
 )
 def test_a_missing_extra_names_its_command(cli, monkeypatch, module, command, extra):
     monkeypatch.setitem(sys.modules, module, None)
-    Path("x.onnx").touch()
     Path("sweep.toml").write_text('agents = "ppo"')
     assert f"pip install 'overcooked-harness[{extra}]'" in refusal(cli(*command.split()))
     assert not Path("runs").exists()

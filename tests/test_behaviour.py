@@ -39,7 +39,7 @@ def test_crowds_clones():
     """The tiny training leaves them out, since a whole fit is too long to repeat exactly on every machine."""
     game = harness.Game()
     clone = CloneFitter(harness.Context(game, harness.load_policy("bc_fold_a"), seed=100)).network().inner
-    chances = clone.act(game.observe("features_blind", game.start(1), 0))[0]
+    chances = clone.step(game.observe("features_blind", game.start(1), 0), None, None)[0][0]
     assert chances == pytest.approx([0.059, 0.002, 0.006, 0.03, 0.9, 0.003], abs=0.02), (
         "If that is meant, raise crowd's version in versions.json."
     )

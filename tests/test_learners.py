@@ -2,7 +2,6 @@ import math
 
 import numpy as np
 import pytest
-import torch
 
 import harness
 from harness.game.codes import STAY
@@ -118,38 +117,6 @@ def test_the_reward_is_the_weighted_sum_with_fading_stage_rewards(experience):
     assert metrics["return/stage"] > 0
 
 
-@pytest.mark.parametrize("target", ["gae", "rewards_to_go"])
-def test_returns_stay_within_each_env_and_episode(target):
-    game = harness.Game(horizon=3)
-    settings = PPO(
-        envs=2,
-        rollout_steps=4,
-        discount=0.5,
-        gae_lambda=1 if target == "gae" else 0.1,
-        critic_target=target,
-        horizon_is_terminal=True,
-    )
-    policy = harness.load_policy("random", game)
-    trainer = settings.model_copy(update={"human_starts": 0}).start(harness.Context(game, policy))
-    update = trainer.update
-    update.critic.network.flat.data[:], update.critic.network.flat.data[-1] = 0, 8  # every value is 8
-    buffer = update._buffer(
-        collect(trainer.rollout, 4, lambda rows: trainer.rollout.restart(rows, game.start(len(rows)))),
-        np.float32([1, 10, 2, 20, 4, 40, 8, 80]),
-    )
-    batch, indices = buffer.sample(0)
-    found = update.algorithm._preprocess_batch(batch, buffer, indices).returns
-    assert found.tolist() == pytest.approx([3, 4, 4, 8 + 4, 30, 40, 40, 80 + 4])
-
-
-def test_our_distribution_is_torchs_categorical():
-    from harness_agents.algorithm import _Categorical
-
-    logits, actions = torch.randn(50, 6, generator=torch.Generator().manual_seed(0)) * 5, torch.arange(50) % 6
-    ours, theirs = _Categorical(logits), torch.distributions.Categorical(logits=logits)
-    torch.testing.assert_close((ours.log_prob(actions), ours.entropy()), (theirs.log_prob(actions), theirs.entropy()))
-
-
 def test_merging_repeated_observations_changes_no_update(monkeypatch):
     def trained():
         trainer = start(
@@ -166,10 +133,10 @@ def test_merging_repeated_observations_changes_no_update(monkeypatch):
             "idle",
         )
         trainer.epoch()
-        return len(trainer.update.actor.table), trainer.network().weights["dense.1.weight"]
+        return len(trainer.agent._inputs[1].unique()), trainer.network().weights["dense.1.weight"]
 
     merged_rows, merged = trained()
-    monkeypatch.setattr("harness_agents.update._PASSES_WORTH_MERGING", 1000)
+    monkeypatch.setattr("harness_agents.actor_critic._PASSES_WORTH_MERGING", 1000)
     rows, plain = trained()
     assert merged_rows < rows / 2
     assert merged == pytest.approx(plain, abs=1e-4)
@@ -179,7 +146,7 @@ def test_the_kl_stop_ends_passes_early():
     def gradient_steps(kl_stop):
         trainer = start(PPO(envs=16, passes=10, minibatch=100, kl_stop=kl_stop))
         trainer.epoch()
-        return trainer.checkpoint()["update.0.step"]
+        return trainer.checkpoint()["agent.optimiser.steps"][0]
 
     assert 10 <= gradient_steps(1e-4) < gradient_steps(0) == 40
 

@@ -5,12 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 import harness
 from harness.policies.window import Window
 from harness_agents.e3t import E3T
-from harness_agents.experience import collect
 from harness_agents.ppo import PPO
 
 ECHO = f"{Path(__file__).parents[1] / 'examples/memory_task.py'}:Echo"
@@ -39,20 +37,6 @@ def test_a_window_learns_the_echo_task_and_a_plain_mlp_cannot():
     assert share_right(3) > 0.9
 
 
-@pytest.mark.parametrize("learner", [PPO(window=2), PPO(window=3, window_observations=False), E3T()])
-def test_the_update_sees_what_the_saved_policy_saw(learner):
-    learner = learner.model_copy(update={"envs": 8, "mixed_precision": False})
-    trainer = learner.start(harness.Context(harness.Game(), harness.load_policy("bc_train")))
-    trainer.epoch()
-    trainer.rollout.agent.policy = harness.load_policy(trainer.network())
-    first, second = (collect(trainer.rollout, steps, restart=None) for steps in (6, 1))
-    buffer, actor = trainer.update._buffer(first, first.sparse), trainer.update.actor
-    with torch.no_grad():
-        now, following = (actor(rows).softmax(1).numpy().reshape(8, 6, 6) for rows in (buffer.obs, buffer.obs_next))
-    assert now.transpose(1, 0, 2).reshape(-1, 6) == pytest.approx(first.probabilities, abs=1e-5)
-    assert following[:, -1] == pytest.approx(second.probabilities, abs=1e-5)
-
-
 def test_an_episode_starts_with_an_empty_window():
     trainer = PPO(envs=2, window=2).start(harness.Context(harness.Game(horizon=25), harness.load_policy("random")))
     trainer.epoch()
@@ -60,8 +44,13 @@ def test_an_episode_starts_with_an_empty_window():
     assert not trainer.rollout.agent.memory.any()
 
 
+class Predicting(E3T):
+    def self_play_share(self, progress):
+        return 0.0
+
+
 def test_the_predictor_learns_the_partners_next_action():
-    learner = PPO(envs=64, minibatch=200, window=2, predictor=(16,), warm_up=0)
+    learner = Predicting(envs=64, minibatch=200, window=2, predictor=(16,))
     trainer = learner.start(harness.Context(harness.Game(), harness.load_policy("random@sticky=0.9")))
     losses = [trainer.epoch()["loss/predictor"] for _ in range(20)]
     # Action frequencies alone give log 6 = 1.79, and the best guess gives 0.42.
@@ -76,7 +65,7 @@ def test_a_saved_policy_with_memory_conforms():
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"predictor": [8]}, "needs a window"),
+        ({"predictor": [8]}, "Unknown setting 'predictor'"),
         ({"window": 2, "network": "conv"}, "only an mlp"),
         ({"observation": "census", "network": "conv"}, "no image"),
     ],

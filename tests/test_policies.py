@@ -17,7 +17,7 @@ from harness.episodes import streams
 from harness.game.codes import INTERACT, NORTH, STAY
 from harness.policies import catalogue, names
 from harness.policies.policy_file import PolicyFile
-from harness.policies.torch_operations import TrainableNetwork
+from harness_agents.actor_critic import ActorCritic
 
 CLONE = harness_partners.BC_TRAIN / "cramped_room" / "seed0.safetensors"
 
@@ -121,13 +121,12 @@ def test_a_saved_network_plays_as_it_trained(kind, observation, activation):
         harness.Architecture(kind=kind, hidden=(16, 8), activation=activation),
     )
     inputs = game.observe(observation, harness.replay("scripted", "random").played[0][::40].copy(), 0)
-    trainable = TrainableNetwork(architecture, inputs.shape[1:], np.random.default_rng(0))
-    trainable.flat.data += 0.01
-    harness.save_policy(
-        "p.safetensors", harness.Network(architecture, observation, trainable.weights()), "cramped_room"
-    )
+    trainable = ActorCritic(architecture, inputs.shape[1:], 6)
+    weights = {name: each.add_(0.01).numpy() for name, each in trainable.state_dict().items() if "critic" not in name}
+    harness.save_policy("p.safetensors", harness.Network(architecture, observation, weights), "cramped_room")
     played, _ = harness.load_policy("p.safetensors").step(inputs, None, np.zeros((len(inputs), 0)))
-    assert played == pytest.approx(trainable(torch.tensor(inputs).float()).softmax(1).detach().numpy(), abs=1e-5)
+    logits = trainable(torch.tensor(inputs).float(), None, None)[0]
+    assert played == pytest.approx(logits.softmax(1).detach().numpy(), abs=1e-5)
 
 
 def test_a_policy_is_refused_where_it_was_not_made_for():

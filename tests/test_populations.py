@@ -122,7 +122,7 @@ def test_meps_bonus_for_a_batch_is_that_of_each_step_alone():
         -np.log(np.mean([each.step(seen[None], None, None)[0][0, action] for each in population]))
         for seen, action in zip(experience.observations, experience.actions, strict=True)
     ]
-    assert population_entropy(population, experience) == pytest.approx(alone, abs=1e-4)
+    assert population_entropy(population, experience, {}) == pytest.approx(alone, abs=1e-4)
     assert np.std(alone) > 0.1
 
 

@@ -1,5 +1,7 @@
 """Our PPO against stock Tianshou's on the same batches, and against values worked out by hand."""
 
+import math
+
 import numpy as np
 import pytest
 import torch
@@ -13,6 +15,7 @@ from torch import nn
 
 import harness
 from harness_agents.ppo import PPO
+from harness_agents.ppo_algorithm import advantages, policy_loss
 
 ENVS, STEPS, HORIZON = 6, 10, 7
 SETTINGS = {"envs": ENVS, "rollout_steps": STEPS, "minibatch": ENVS * STEPS, "steps": 2 * ENVS * STEPS, "passes": 5}
@@ -38,8 +41,8 @@ class Stock(nn.Module):
 
 
 def networks(trainer):
-    actor, critic = trainer.update.actor.network, trainer.update.critic.network
-    return Stock(list(actor.weights().values()), True), Stock(list(critic.weights().values()), False)
+    module = trainer.agent.model.module
+    return Stock([*module.dense.state_dict().values()], True), Stock([*module.critic.state_dict().values()], False)
 
 
 def stock_buffer(experience, terminal):
@@ -88,3 +91,68 @@ def test_two_epochs_end_where_stock_tianshou_does(monkeypatch, terminal, max_gra
         for own, other in zip(networks(trainer), (actor, critic), strict=True):
             seen = torch.from_numpy(played[-1].observations)
             torch.testing.assert_close(own.layers(seen), other.layers(seen), atol=5e-4, rtol=0)
+
+
+def test_advantages_by_hand():
+    rewards, values, next_values = np.float32([[[1], [2], [4]], [[8], [6], [2]], [[6], [10], [20]]])
+    # The errors are 1 + 3 - 8, 2 + 5 - 6 and 4 + 10 - 2. The episode ends with the second step.
+    found = advantages(rewards, values, next_values, np.array([[False], [True], [True]]), discount=0.5, lam=0.2)
+    assert found.ravel() == pytest.approx([-4 + 0.1 * 1, 1, 12])
+
+
+def test_the_policy_loss_by_hand():
+    logits, gradient = np.log(np.float32([[0.5, 0.5]] * 3)), np.empty((3, 2), np.float32)
+    # The ratios are 2, 2 and 1. Only the first is cut, to 1.2: a loss is never clipped away.
+    played = np.array([0, 0, 1]), np.float32([0.25, 0.25, 0.5]), np.float32([1, -1, 3])
+    found = policy_loss(logits, *played, 0.2, 0.0, gradient)
+    assert found == pytest.approx(
+        [-(1.2 - 2 + 3) / 3, math.log(2), (2 - 2 * math.log(2)) / 3, 2 / 3, 2 * math.log(2) / 3]
+    )
+    assert 3 * gradient == pytest.approx(np.array([[0, 0], [1, -1], [1.5, -1.5]]))
+
+
+def test_the_gradient_of_the_policy_loss_is_autograds():
+    rng = np.random.default_rng(0)
+    logits = torch.tensor(rng.normal(0, 2, (200, 6)), dtype=torch.float32, requires_grad=True)
+    actions, gains = rng.integers(6, size=200), rng.standard_normal(200, np.float32)
+    chosen = torch.distributions.Categorical(logits=logits)
+    now = chosen.log_prob(torch.from_numpy(actions)).exp()
+    before = now.detach() * torch.from_numpy(rng.uniform(0.6, 1.4, 200)).float()
+    ratios, weights = now / before, torch.from_numpy(gains)
+    (-torch.minimum(ratios * weights, ratios.clamp(0.8, 1.2) * weights) - 0.3 * chosen.entropy()).mean().backward()
+    policy_loss(
+        logits.detach().numpy(), actions, before.numpy(), gains, 0.2, 0.3, found := np.empty((200, 6), np.float32)
+    )
+    assert found == pytest.approx(logits.grad.numpy(), abs=1e-6)
+
+
+def test_the_critics_target_may_be_the_rewards_to_go():
+    class Paid(PPO):
+        def terms(self, experience, state):
+            return {"pay": np.float32([1, 10, 2, 20, 4, 40, 8, 80]) - experience.sparse - experience.stage}
+
+        def extra_losses(self, outputs, batch):
+            returns.extend(batch.returns.tolist())
+            return {}
+
+    game, returns = harness.Game(horizon=3), []
+    settings = {"envs": 2, "rollout_steps": 4, "passes": 1, "discount": 0.5, "gae_lambda": 0.1, "reward_scale": 1}
+    learner = Paid(**settings, critic_target="rewards_to_go", horizon_is_terminal=True)
+    trainer = learner.start(harness.Context(game, harness.load_policy("random", game)))
+    last = trainer.agent.model.module.critic[-1]
+    last.weight.data[:], last.bias.data[:] = 0, 8  # every value is 8
+    trainer.epoch()
+    assert sorted(returns) == pytest.approx(sorted([3, 4, 4, 8 + 4, 30, 40, 40, 80 + 4]))
+
+
+def test_the_diagnostics_tell_a_wild_update_from_a_timid_one():
+    def last_of(epochs, **settings):
+        trainer = PPO(envs=64, minibatch=200, **settings).start(
+            harness.Context(harness.Game(), harness.load_policy("idle"))
+        )
+        return [trainer.epoch() for _ in range(epochs)][-1]
+
+    timid, wild = last_of(1, learning_rate=1e-6), last_of(1, learning_rate=0.05)
+    assert abs(timid["approx_kl"]) < 1e-4 < 0.02 < wild["approx_kl"]
+    assert timid["clip_fraction"] == 0 < 0.1 < wild["clip_fraction"]
+    assert timid["explained_variance"] < 0.5 < last_of(30)["explained_variance"] < 1

@@ -26,7 +26,7 @@ jobs:
       - name: Install the harness from main
         run: |
           pip install 'uv>=0.14'
-          uv pip install --system '.[onnx]'
+          uv pip install --system .
 
       - name: Verify the pull request's entries
         if: github.event_name == 'pull_request_target'

@@ -1,4 +1,6 @@
-"""Tianshou learners. To try a new reward, subclass `harness_agents.ppo.PPO` and override `terms`."""
+"""Tianshou learners. Subclass `harness_agents.ppo.PPO` for a new reward, network or loss, and
+`harness_agents.adapter.TianshouLearner` for another algorithm.
+"""
 
 from harness import Item
 
@@ -13,5 +15,7 @@ CATALOGUE = tuple(
         ("fcp", "FCP", "Fictitious co-play, with snapshots of a self-play population (Strouse et al. 2021)."),
         ("mep", "MEP", "Maximum entropy population-based training (Zhao et al. 2023)."),
         ("e3t", "E3T", "Play with a noisy, lagging copy, whose next action it predicts (Yan et al. 2023)."),
+        ("dqn", "DQN", "Tianshou's double DQN, with ppo's rewards and partners."),
+        ("a2c", "A2C", "Tianshou's advantage actor-critic, with ppo's rewards and partners."),
     )
 )

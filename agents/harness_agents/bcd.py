@@ -8,7 +8,8 @@ from pydantic import Field
 
 from harness.common.arrays import Array, Floats
 from harness_agents.information import safe_log
-from harness_agents.ppo import PPO, Returns
+from harness_agents.learner import Returns
+from harness_agents.ppo import PPO
 
 if TYPE_CHECKING:
     from harness_agents.experience import Experience
@@ -60,6 +61,12 @@ class BCD(PPO):
             return dict.fromkeys(TERMS, 1.0)
         previous, latest = ([epoch[term] for term in TERMS] for epoch in returns[-2:])
         return dict(zip(TERMS, context_weights(previous, latest).tolist(), strict=True))
+
+    def ignored(self) -> dict[str, str]:
+        if self.fixed_weights:
+            return super().ignored() | {"cutoff_epoch": "fixed weights have no cutoff"}
+        unpaid = () if self.cutoff_epoch else ("lambda_a", "lambda_h")
+        return super().ignored() | dict.fromkeys(unpaid, "with cutoff_epoch=0 its term is never paid")
 
 
 def _mean_over_actions(values: Floats) -> Floats:

@@ -13,7 +13,8 @@ from harness import Context, Learner, Trainer
 from harness.common.arrays import Array, Floats
 from harness.policies.network import Hidden, Observation
 from harness.policies.window import MAX_STEPS
-from harness_agents.ppo import PPO, Returns
+from harness_agents.learner import Returns
+from harness_agents.ppo import PPO
 
 if TYPE_CHECKING:
     from harness.policies.mixture import Member

@@ -22,6 +22,6 @@ class FCP(WithPopulation):
 
 class _Member(SelfPlay):
     def start(self, context: Context) -> Trainer:
-        from harness_agents.trainer import PPOTrainer
+        from harness_agents.trainer import RolloutTrainer
 
-        return Milestones(PPOTrainer(self, context))
+        return Milestones(RolloutTrainer(self, context))

@@ -6,7 +6,7 @@ from harness import Context, Policy
 from harness.common.arrays import Array, Ints
 from harness.policies.mixture import Member, Mixture, sharing
 from harness_agents.experience import Experience
-from harness_agents.ppo import PPO
+from harness_agents.learner import RolloutLearner
 
 # A pair's score is its mean over about this many of its latest steps.
 _STEPS_RECALLED = 4000
@@ -20,7 +20,7 @@ def priorities(scores: Array, focus: float) -> Array:
 
 
 class Matchmaker:
-    def __init__(self, settings: PPO, context: Context) -> None:
+    def __init__(self, settings: RolloutLearner, context: Context) -> None:
         self.settings, self.game, self.seats = settings, context.game, np.array(context.seats)
         self.others = settings.partners(context)
         self.tally = np.zeros((2, len(self.others) + 1, 2))

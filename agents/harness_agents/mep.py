@@ -22,10 +22,12 @@ if TYPE_CHECKING:
     from harness_agents.experience import Experience
 
 
-def population_entropy(population: Sequence[Network], experience: Experience) -> Floats:
+def population_entropy(population: Sequence[Network], experience: Experience, state: dict[str, Array]) -> Floats:
     """-log p(a | s), where p is the population's mean policy. One value for each step."""
-    steps = np.arange(len(experience.actions))
-    chances = [experience.probabilities_of(member)[steps, experience.actions] for member in population]
+    steps, chances = np.arange(len(experience.actions)), []
+    for index, member in enumerate(population):
+        probabilities, state[f"memory.{index}"] = experience.probabilities_of(member, state.get(f"memory.{index}"))
+        chances.append(probabilities[steps, experience.actions])
     return -safe_log(np.mean(chances, axis=0))
 
 
@@ -53,11 +55,11 @@ class _Population(SelfPlay):
 
 class _SideBySide(Trainer):
     def __init__(self, settings: _Population, context: Context) -> None:
-        from harness_agents.trainer import PPOTrainer
+        from harness_agents.trainer import RolloutTrainer
 
         self.bonus, each = settings.bonus, settings.model_copy(update={"steps": settings.steps // settings.size})
         contexts = [replace(context, seed=context.seed + index) for index in range(settings.size)]
-        self.members = [Milestones(PPOTrainer(each, context, self._terms)) for context in contexts]
+        self.members = [Milestones(RolloutTrainer(each, context, self._terms)) for context in contexts]
 
     def epoch(self) -> dict[str, float]:
         rows = [member.epoch() for member in self.members]
@@ -81,4 +83,4 @@ class _SideBySide(Trainer):
 
     def _terms(self, experience: Experience, state: dict[str, Array]) -> dict[str, Floats]:
         population = [member.network() for member in self.members]
-        return {"population_entropy": self.bonus * population_entropy(population, experience)}
+        return {"population_entropy": self.bonus * population_entropy(population, experience, state)}

@@ -8,10 +8,11 @@ from pydantic import Field
 from harness import Network, Trainer
 from harness.common.arrays import Array
 from harness_agents.checkpoints import part, prefixed
+from harness_agents.learner import RolloutLearner
 from harness_agents.ppo import PPO
 
 if TYPE_CHECKING:
-    from harness_agents.trainer import PPOTrainer
+    from harness_agents.trainer import RolloutTrainer
 
 MAX_SIZE = 100
 _SCORE_BETWEEN_MILESTONES = 10
@@ -39,18 +40,20 @@ class WithPopulation(PPO):
     def member_settings(self) -> dict[str, Any]:
         """The agent's own PPO settings, but for those that concern other partners."""
         shared = PPO.model_fields.keys() - {"warm_up", "focus"}
+        if self.overrides("model"):  # the members keep our network, and so its settings
+            shared = RolloutLearner.model_fields.keys() - {"warm_up", "focus", "reward_scale"}
         return self.model_dump(include=shared) | {"steps": self.member_steps}
 
 
 class Milestones(Trainer):
     """Keeps a trainer's policy whenever its score reaches a new height, since the final height is not yet known."""
 
-    def __init__(self, inner: PPOTrainer) -> None:
+    def __init__(self, inner: RolloutTrainer) -> None:
         self.inner, self.score = inner, 0.0
-        self.kept: dict[int, Mapping[str, Array]] = {0: inner.network().weights}
+        self.kept: dict[int, Mapping[str, Array]] = {0: self.network().weights}
 
     def epoch(self) -> dict[str, float]:
-        before = self.inner.network()
+        before = self.network()
         metrics = self.inner.epoch()
         self.score = metrics["score"]
         if self.score >= max(self.kept) + _SCORE_BETWEEN_MILESTONES:
@@ -58,14 +61,14 @@ class Milestones(Trainer):
         return metrics
 
     def network(self) -> Network:
-        return self.inner.network()
+        network = self.inner.network()
+        assert isinstance(network, Network)  # a member never has a user's model
+        return network
 
     def snapshots(self) -> dict[str, Network]:
         last, half = self.network(), min(self.kept, key=lambda score: abs(score - self.score / 2))
         chosen = {"untrained": self.kept[0], "halfway": self.kept[half]}
-        return {
-            name: Network(last.architecture, self.inner.settings.observation, each) for name, each in chosen.items()
-        }
+        return {name: last.with_weights(each) for name, each in chosen.items()}
 
     def checkpoint(self) -> dict[str, Array]:
         return prefixed({"trainer": self.inner.checkpoint(), "kept": prefixed(self.kept)})

@@ -1,55 +1,57 @@
-"""`ppo`, and the settings that every learner here shares.
+"""`ppo`: its settings, and where a method puts its own network and losses.
 
-A learner is this PPO, a reward (`terms` and `weights`) and a source of partners
-(`population`, `partners`, `itself` and `self_play_share`).
+The algorithm itself is ppo_algorithm.py. It stands apart only so that settings are checked before torch is imported.
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar, Literal, Self
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
-from harness import Architecture, Context, HarnessError, Learner, Network, Policy, Trainer
-from harness.common.arrays import Array, Floats
-from harness.policies.network import Hidden, Observation
+from harness import Architecture, Context, Preset
+from harness.policies.network import Hidden
 from harness.policies.window import MAX_STEPS
-from harness.training.learner import Preset
+from harness_agents.learner import Agent, RolloutLearner
 from harness_agents.presets import PRESETS
 
 if TYPE_CHECKING:
+    from torch import Tensor, nn
+
     from harness import Game
-    from harness.policies.mixture import Member
-    from harness_agents.experience import Experience
+    from harness_agents.ppo_algorithm import Minibatch
 
-Returns = Mapping[str, float]
-MAX_EPOCH_STEPS = 1_000_000
-MAX_EPOCH_NUMBERS = 500_000_000  # 2 GB as float32, and an update holds several copies
+_OF_OUR_NETWORKS = (
+    "network",
+    "hidden",
+    "activation",
+    "window",
+    "window_observations",
+    "predictor",
+    "standardise",
+    "mixed_precision",
+    "critic_learning_rate",
+)
+# A user's module reads raw observations, and its value usually shares layers with its policy.
+_FOR_OWN_MODELS = {"learning_rate": 3e-3, "max_grad_norm": 0.5, "reward_scale": 0.05}
 
 
-class PPO(Learner):
-    # The actor and the critic, which share no weights.
-    observation: Observation = "features"
-    network: Literal["mlp", "conv"] = "mlp"
+class PPO(RolloutLearner):
+    network: Literal["mlp", "conv", "gru"] = "mlp"
     hidden: Hidden = (64, 64)
     activation: Literal["relu", "tanh"] = "relu"
     window: int = Field(0, ge=0, le=MAX_STEPS)
-    """How many past steps it remembers."""
+    """How many past steps an mlp remembers."""
     window_observations: bool = True
     """Whether it remembers what it saw in them, or only both players' actions."""
-    predictor: Hidden | None = None
-    """The layers of a side network that learns the partner's next action from the window."""
     standardise: bool = True
-    """Centre and scale an MLP's inputs, by their spread over random states."""
+    """Centre and scale the inputs, by their spread over random states."""
     mixed_precision: bool = True
-    """Update the hidden layers in bfloat16 on a CPU that has it in hardware. Weights stay float32."""
+    """Allow bfloat16 in the update where it is faster: for convolutions, tanh and wide layers, on a CPU that has it."""
 
-    # An epoch is one collection and one update.
-    envs: int = Field(256, ge=1)
-    rollout_steps: int = Field(25, ge=2)
     passes: int = Field(2, ge=1, le=1000)
     minibatch: int = Field(1600, ge=2)
-
     learning_rate: float = Field(6e-3, gt=0, le=1)
     critic_learning_rate: float | None = Field(None, gt=0, le=1)
     """By default, the same as the actor's."""
@@ -64,93 +66,83 @@ class PPO(Learner):
     kl_stop: float = Field(0, ge=0)
     """End a pass once the approximate KL exceeds this. 0 never does."""
     critic_target: Literal["gae", "rewards_to_go"] = "gae"
-    horizon_is_terminal: bool = False
-    reward_scale: float = Field(0.3, gt=0, le=1000)
 
-    fade_steps: int | None = Field(None, ge=0)
-    """When the stage rewards have faded to nothing. By default, at `usual_fade` of `steps`."""
-    warm_up: float = Field(0.15, ge=0, le=1)
-    """Play with itself for this share of `steps`, then shift to the partner over as many again."""
-    focus: float = Field(0, ge=0, le=10)
-    """Draw a partner and a seat in proportion to rank ** focus, where the pair that scores least ranks highest."""
-    human_starts: float = Field(0.8, ge=0, le=1)
-    """The share of episodes that start from a state of the games that the partner was cloned from."""
-    random_starts: float = Field(0.3, ge=0, le=1)
-    """The share that start from a random state instead. It comes first: `human_starts` shares the rest."""
-
-    usual_fade: ClassVar[float] = 0.6
     presets: ClassVar[Mapping[str, Preset]] = PRESETS
 
-    def terms(self, experience: Experience, state: dict[str, Array]) -> Mapping[str, Floats]:
-        """Rewards to pay besides the extrinsic one: for each name, a value for each step.
+    def model(self, observation_shape: tuple[int, ...], action_count: int) -> nn.Module:
+        """The network: a module with a `memory_size`, which is 0 if it has no memory. It describes one step:
 
-        Whatever must last from epoch to epoch goes in `state`, which is saved with the run.
+            forward(observation [n, *shape] float32, last_actions [n, 2] int64, memory [n, memory_size] float32)
+                -> logits [n, action_count], value [n], next memory
+
+        A fourth result, a dictionary of tensors with a row for each of the n, goes to `extra_losses`.
         """
+        from harness_agents.actor_critic import ActorCritic
+
+        return ActorCritic(self.architecture, observation_shape, action_count)
+
+    def extra_losses(self, outputs: Mapping[str, Tensor], batch: Minibatch) -> Mapping[str, Tensor]:
+        """Losses to add to PPO's, each logged under its name. `batch` has the rows of `outputs`, as tensors."""
         return {}
 
-    def weights(self, epochs: int, returns: Sequence[Returns]) -> Mapping[str, float]:
-        """Each term's weight (by default 1) after `epochs` epochs.
+    def agent(self, context: Context, rng: np.random.Generator) -> Agent:
+        from harness_agents.ppo_algorithm import PPOAlgorithm
 
-        `returns` has the terms' unweighted mean episode returns in the last two of them, the latest last.
-        """
-        return {}
+        return PPOAlgorithm(self, context, rng)
 
-    def partners(self, context: Context) -> Sequence[Member]:
-        """Whom it trains with besides itself, each with a weight."""
-        return [member for mixture in context.all_partners for member in mixture.members]
+    @property
+    def architecture(self) -> Architecture:
+        return Architecture.parse(self._architecture(), "the network")
 
-    def itself(self, network: Network, context: Context, state: dict[str, Array]) -> Policy:
-        """Who takes the other seat in self-play. It is asked before each epoch."""
-        return network
+    @property
+    def minibatches(self) -> int:
+        """In a pass. They share what is left over."""
+        return max(1, self.epoch_steps // self.minibatch)
 
-    def self_play_share(self, progress: float) -> float:
-        """The share of new episodes in which the partner is the agent itself."""
-        return min(1.0, max(0.0, 2 - progress / self.warm_up)) if self.warm_up else 0.0
-
-    def stage_share(self, steps: int) -> float:
-        """What is left of the stage rewards after so many steps."""
-        fade_steps = self.usual_fade * self.steps if self.fade_steps is None else self.fade_steps
-        return max(0.0, 1 - steps / fade_steps) if fade_steps else 0.0
+    def ignored(self) -> dict[str, str]:
+        ignored = super().ignored()
+        if self.minibatches == 1:
+            ignored["kl_stop"] = "each pass is one minibatch"
+        if self.overrides("model"):
+            unused = (name for name in _OF_OUR_NETWORKS if not self.overrides(name))
+            return ignored | dict.fromkeys(unused, "its network is its own model")
+        if self.network != "mlp":
+            ignored |= dict.fromkeys(("window", "window_observations"), "only an mlp has a window")
+        elif not self.window:
+            ignored["window_observations"] = "it has no window"
+        if self.network == "conv":
+            ignored["standardise"] = "convolutions read the observation as it is"
+        return ignored
 
     def check_fits(self, game: Game) -> None:
         from harness.policies.policy_file import check_size
 
-        seen, architecture = game.observation_type(self.observation)[0], self.architecture
-        shapes = architecture.weight_shapes(seen)
+        seen = game.observation_type(self.observation)[0]
+        if self.overrides("model"):
+            from harness_agents.models import check_model
+
+            self._check_memory(math.prod(seen) + check_model(self, game).memory_size)
+            return
+        shapes = self.architecture.weight_shapes(seen)
         check_size(4 * sum(map(math.prod, shapes.values())))
         # A step holds what the player saw and remembered, and what each dense layer reads.
-        remembered = architecture.window.width(math.prod(seen)) if architecture.window else 0
-        numbers = math.prod(seen) + remembered + sum(shape[1] for shape in shapes.values() if len(shape) == 2)
-        if self.epoch_steps > (most := MAX_EPOCH_NUMBERS // numbers):
-            raise HarnessError(
-                f"With this network on {game.layout.name}, envs times rollout_steps is limited to {most:,}, to fit "
-                "in memory. Use fewer envs, or a smaller window, network or observation."
-            )
+        read = sum(shape[1] for shape in shapes.values() if len(shape) == 2)
+        self._check_memory(math.prod(seen) + self.architecture.memory_size(seen) + read)
 
+    def _architecture(self) -> dict[str, Any]:
+        has_window = self.window and self.network == "mlp"
+        window = {"steps": self.window, "observations": self.window_observations} if has_window else None
+        return {"kind": self.network, "hidden": self.hidden, "activation": self.activation, "window": window}
+
+    @model_validator(mode="before")
     @classmethod
-    def behaviour_version(cls) -> object:
-        from harness_agents.versions import version_of
-
-        return version_of(cls)
-
-    def start(self, context: Context) -> Trainer:
-        from harness_agents.trainer import PPOTrainer
-
-        return PPOTrainer(self, context)
-
-    @property
-    def architecture(self) -> Architecture:
-        window = {"steps": self.window, "observations": self.window_observations} if self.window else None
-        shape = self.model_dump(include={"hidden", "activation", "predictor"})
-        return Architecture.parse({"kind": self.network, "window": window, **shape}, "the network")
-
-    @property
-    def epoch_steps(self) -> int:
-        return self.envs * self.rollout_steps
+    def _defaults_for_own_models(cls, given: Any) -> Any:
+        if not (cls.overrides("model") and isinstance(given, dict)):
+            return given
+        return {name: value for name, value in _FOR_OWN_MODELS.items() if not cls.overrides(name)} | given
 
     @model_validator(mode="after")
-    def _settings_fit_together(self) -> Self:
-        self.architecture.check_reads(self.observation)
-        if self.epoch_steps > MAX_EPOCH_STEPS:
-            raise ValueError(f"envs times rollout_steps is limited to {MAX_EPOCH_STEPS:,}")
+    def _network_fits(self) -> Self:
+        if not self.overrides("model"):
+            self.architecture.check_reads(self.observation)
         return self

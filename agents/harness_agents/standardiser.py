@@ -1,12 +1,13 @@
 """Centring and scaling inputs for training, in a way that leaves no trace in the policy file."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from harness import Game
-from harness.common.arrays import Array, Floats
-from harness.game.random_states import random_states
+from harness import GameInterface
+from harness.common.arrays import Array, Floats, Ints
+from harness.common.compiled import kernel
 
 _SAMPLE = 1000
 # Many columns are constant or rare, and must not be blown up.
@@ -15,32 +16,52 @@ _SMALLEST_SPREAD = 0.5
 
 @dataclass(frozen=True)
 class Standardiser:
-    mean_and_scale: Floats | None = None
-    """Without it, inputs stay as they are."""
+    width: int
+    columns: Ints
+    """Those of a row that are kept."""
+    mean: Floats
+    scale: Floats
 
     @classmethod
-    def fitted(cls, game: Game, observation: str, rng: np.random.Generator) -> Standardiser:
-        sample = game.observe(observation, random_states(game, _SAMPLE, rng), 0).astype(np.float32)
-        return cls(np.stack([sample.mean(axis=0), 1 / np.maximum(sample.std(axis=0), _SMALLEST_SPREAD)]))
+    def fitted(cls, game: GameInterface, observation: str, rng: np.random.Generator, drop: bool = True) -> Standardiser:
+        """To random states. With `drop`, it leaves out the columns that say nothing."""
+        sample = game.observe(observation, game.random_starts(_SAMPLE, rng), 0).reshape(_SAMPLE, -1)
+        columns = game.informative_columns(observation) if drop else np.arange(sample.shape[1])
+        kept = sample[:, columns].astype(np.float32)
+        scale: Any = 1 / np.maximum(kept.std(axis=0), _SMALLEST_SPREAD)
+        return cls(sample.shape[1], columns, kept.mean(axis=0), scale)
 
     def widened(self, observations: int, width: int) -> Standardiser:
         """For rows that begin with so many observations. Their other columns stay as they are."""
-        if self.mean_and_scale is None:
-            return self
-        seen = np.tile(self.mean_and_scale.reshape(2, -1), observations)
-        return Standardiser(np.hstack([seen, np.tile([[0], [1]], width - seen.shape[1])], dtype=np.float32))
+        others = np.arange(observations * self.width, width)
+        columns = np.append(self.columns + self.width * np.arange(observations)[:, None], others)
+        mean = np.append(np.tile(self.mean, observations), np.zeros(len(others), np.float32))
+        scale = np.append(np.tile(self.scale, observations), np.ones(len(others), np.float32))
+        return Standardiser(width, columns, mean, scale)
 
-    def apply(self, inputs: Array) -> Array:
-        if self.mean_and_scale is None:
-            return inputs
-        centred: Floats = inputs - self.mean_and_scale[0]
-        centred *= self.mean_and_scale[1]
-        return centred
+    def apply(self, rows: Array) -> Floats:
+        out = np.empty((len(rows), len(self.columns)), np.float32)
+        _standardise(rows.reshape(len(rows), self.width), self.columns.view(np.uint64), self.mean, self.scale, out)
+        return out
 
-    def fold_into(self, weights: dict[str, Array]) -> dict[str, Array]:
-        """Weights that give the same outputs for plain inputs."""
-        if self.mean_and_scale is None:
-            return weights
-        mean, scale = self.mean_and_scale.reshape(2, -1)
-        first = weights["dense.0.weight"] * scale
-        return weights | {"dense.0.weight": first, "dense.0.bias": weights["dense.0.bias"] - first @ mean}
+    def kept(self, read: int, inputs: int) -> Ints:
+        """What is left of a layer's `inputs`, of which the first `read` are a row's."""
+        return np.append(self.columns[self.columns < read], np.arange(read, inputs))
+
+    def folded(self, weight: Floats, bias: Floats, read: int) -> tuple[Floats, Floats]:
+        """Such a layer, made to give the same outputs for plain inputs."""
+        count = np.searchsorted(self.columns, read)
+        scaled = weight[:, :count] * self.scale[:count]
+        whole = np.zeros((len(weight), read + weight.shape[1] - count), np.float32, order="F")
+        whole[:, self.columns[:count]], whole[:, read:] = scaled, weight[:, count:]
+        return whole, bias - scaled @ self.mean[:count]
+
+
+@kernel
+def _standardise(rows: Array, columns: Array, mean: Floats, scale: Floats, out: Floats) -> None:
+    for row in range(len(rows)):
+        given, own = rows[row], out[row]
+        for index in range(len(columns)):
+            own[index] = given[columns[index]]
+        for index in range(len(columns)):
+            own[index] = (own[index] - mean[index]) * scale[index]

@@ -1,43 +1,44 @@
 """One epoch of any learner here: choose partners, collect, pay the rewards, update."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache, partial
 
 import numpy as np
+import torch
 
-from harness import Context, HarnessError, Network, Provenance, Rollout, Trainer
+from harness import Context, GameInterface, HarnessError, Member, Mixture, Network, Provenance, Rollout, Trainer
 from harness.common.arrays import Array, Floats, Ints, States
 from harness.episodes import humans, streams
 from harness.game.codes import CLOCK
 from harness.game.layouts import Layout
-from harness.game.random_states import random_states
-from harness.policies.mixture import Member, Mixture
 from harness_agents.checkpoints import part, prefixed
 from harness_agents.experience import Experience, collect
+from harness_agents.learner import Returns, RolloutLearner
 from harness_agents.matchmaker import Matchmaker
-from harness_agents.ppo import PPO, Returns
-from harness_agents.update import Update
 
 Terms = Callable[[Experience, dict[str, Array]], Mapping[str, Floats]]
 
 
-class PPOTrainer(Trainer):
-    def __init__(self, settings: PPO, context: Context, terms: Terms | None = None) -> None:
+class RolloutTrainer(Trainer):
+    def __init__(self, settings: RolloutLearner, context: Context, terms: Terms | None = None) -> None:
         """`terms` stands in for the learner's, for a reward that depends on more than this one policy."""
-        self.settings, self.context, self.game = settings, context, context.game
+        self.settings, self.context = settings, context
+        self.game: GameInterface = context.game
         self.terms = terms or settings.terms
-        self.key = streams.root_key("training", context.seed, self.game.layout.digest)
+        self.key = streams.root_key("training", context.seed, self.game.digest)
         self.epochs = 0
         self.returns: list[Returns] = []
         self.state: dict[str, Array] = {}
 
         rng = np.random.default_rng(self.key)
-        self.update = Update(settings, context, rng)
+        with seeded(rng):
+            self.agent = settings.agent(context, rng)
         cloned_from = context.partner.provenance if context.partner and settings.human_starts else Provenance()
-        self.human_states = _human_states(cloned_from, self.game.layout)
+        self.human_states = _human_states(cloned_from, context.game.layout) if cloned_from.data else None
         self.matchmaker = Matchmaker(settings, context)
-        self.rollout = Rollout(self.game, *self._players(0.0), np.resize(context.seats, settings.envs), self.key)
+        self.rollout = Rollout(context.game, *self._players(0.0), np.resize(context.seats, settings.envs), self.key)
         self.rollout.states[:] = self._new_starts(rng, settings.envs)
         # Stagger the clocks by whole rollouts, so that each epoch sees every stage of an episode.
         stages = max(1, self.game.horizon // settings.rollout_steps)
@@ -50,30 +51,31 @@ class PPOTrainer(Trainer):
         experience = collect(self.rollout, settings.rollout_steps, partial(self._restart, rng))
         self.matchmaker.record(experience)
         rewards, metrics = self._pay(experience, steps)
-        metrics |= self.update.learn(experience, rewards, 1 - progress if settings.anneal else 1.0, rng)
+        with seeded(rng):
+            metrics |= self.agent.learn(experience, rewards, progress, rng)
         if others := self.matchmaker.others:
             metrics["warm_up"] = float(np.mean(experience.partner_members == len(others)))
         self.epochs += 1
         return {"steps": steps + settings.epoch_steps, **metrics}
 
-    def network(self) -> Network:
-        return self.update.network()
+    def network(self) -> Network | bytes:
+        return self.agent.saved()
 
     def checkpoint(self) -> dict[str, Array]:
         history = np.frombuffer(json.dumps([self.epochs, self.returns]).encode(), np.uint8)
         own: dict[str, Array] = {"history": history, "tally": self.matchmaker.tally, **self.rollout.checkpoint()}
-        return own | prefixed({"state": self.state, "update": self.update.checkpoint()})
+        return own | prefixed({"state": self.state, "agent": self.agent.checkpoint()})
 
     def restore(self, checkpoint: Mapping[str, Array]) -> None:
         self.epochs, self.returns = json.loads(checkpoint["history"].tobytes())
         self.state = part(checkpoint, "state")
         self.matchmaker.tally = checkpoint["tally"].copy()
         self.rollout.restore(checkpoint)
-        self.update.restore(part(checkpoint, "update"))
+        self.agent.restore(part(checkpoint, "agent"))
 
     def _players(self, progress: float) -> tuple[Mixture, Mixture]:
-        network = self.network()
-        agent = Mixture(self.game, "in training", [Member(network)])
+        network = self.agent.current_policy()
+        agent = Mixture(self.context.game, "in training", [Member(network)])
         return agent, self.matchmaker.partners(self.settings.itself(network, self.context, self.state), progress)
 
     def _restart(self, rng: np.random.Generator, rows: Ints) -> None:
@@ -87,7 +89,7 @@ class PPOTrainer(Trainer):
             states[rows] = self.human_states[rng.integers(len(self.human_states), size=len(rows))]
         rows = np.flatnonzero(rng.random(n) < self.settings.random_starts)
         if len(rows):
-            states[rows] = random_states(self.game, len(rows), rng)
+            states[rows] = self.game.random_starts(len(rows), rng)
         states[:, CLOCK] = 0
         return states
 
@@ -118,6 +120,19 @@ class PPOTrainer(Trainer):
             **{f"weight/{name}": float(weights[name]) for name in terms},
             "weight/stage": stage_share,
         }
+
+
+@contextmanager
+def seeded(rng: np.random.Generator) -> Iterator[None]:
+    """Seed the global generators, which modules and Tianshou draw from, and put them back afterwards."""
+    seed, before = int(rng.integers(2**32)), np.random.get_state()
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(seed)
+        np.random.seed(seed)
+        try:
+            yield
+        finally:
+            np.random.set_state(before)
 
 
 @lru_cache(maxsize=8)

@@ -26,6 +26,8 @@ _TARGETS = {item.target: item.name for item in CATALOGUE}
 def version_of(kind: type[Learner]) -> object:
     """The versions of the learners here that `kind` builds on."""
     ours = [each for each in kind.__mro__ if f"{each.__module__}:{each.__name__}" in _TARGETS]
+    if not ours:  # it has an algorithm of its own, and these two stand for the adapter
+        return [_version(pkgutil.resolve_name(target)) for target, name in _TARGETS.items() if name in ("dqn", "a2c")]
     return [_version(each) for each in ours if not any(each in other.__mro__[1:] for other in ours)]
 
 

@@ -11,7 +11,7 @@ from harness.common.arrays import Floats, Ints
 from harness.episodes.recording import Recording
 from harness.game.codes import N_ACTIONS
 from harness.policies.network import Architecture, Network, Observation
-from harness.policies.torch_operations import TrainableNetwork
+from harness.policies.torch_layers import Dense, weights_of
 
 OBSERVATION: Observation = "features_blind"
 _EPOCHS, _BATCH, _LEARNING_RATE = 40, 256, 1e-3
@@ -39,7 +39,8 @@ class Demonstrations:
 
 def fit(steps: Demonstrations, seed: int) -> Network:
     rng = np.random.default_rng(seed)
-    network = TrainableNetwork(Architecture(), steps.observations.shape[1:], rng)
+    architecture, generator = Architecture(), torch.Generator().manual_seed(int(rng.integers(2**63)))
+    network = Dense(architecture.dense_sizes(steps.observations.shape[1:])["dense"], generator=generator)
     optimiser = torch.optim.Adam(network.parameters(), lr=_LEARNING_RATE, fused=True)
     observations, actions = torch.from_numpy(steps.observations), torch.from_numpy(steps.actions)
     for _ in range(_EPOCHS):
@@ -50,7 +51,7 @@ def fit(steps: Demonstrations, seed: int) -> Network:
             optimiser.zero_grad()
             torch.autograd.backward(cross_entropy(network(inputs), targets))
             optimiser.step()
-    return Network(network.architecture, OBSERVATION, network.weights())
+    return Network(architecture, OBSERVATION, weights_of(network, "dense."))
 
 
 def validate(fitted: Demonstrations, unseen: Demonstrations, seed: int) -> dict[str, float]:

@@ -10,7 +10,8 @@ from harness.common.errors import HarnessError
 from harness.envs.setup import Options, Setup
 from harness.envs.stepping import advance
 from harness.game.codes import EVENTS, N_ACTIONS, NO_EVENT, STAY
-from harness.game.engine import ACTION_HELP, Outcome
+from harness.game.engine import ACTION_HELP
+from harness.game.interface import Outcome
 
 Info = dict[str, Any]
 

@@ -17,7 +17,8 @@ from harness.common.arrays import Ints, States
 from harness.common.errors import HarnessError
 from harness.common.schema import Model
 from harness.game.codes import CLOCK, N_ACTIONS
-from harness.game.engine import Game, Outcome
+from harness.game.engine import Game
+from harness.game.interface import Outcome
 from harness.game.layouts import from_definition
 from harness.policies.provenance import Provenance
 from harness.policies.usage import Use, record_use

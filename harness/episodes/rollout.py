@@ -9,8 +9,8 @@ from harness.common.arrays import Array, Floats, Ints, States
 from harness.common.compiled import kernel
 from harness.common.errors import HarnessError
 from harness.episodes import streams
-from harness.game.codes import STAY
-from harness.game.engine import Game, Outcome
+from harness.game.engine import Game
+from harness.game.interface import Outcome
 from harness.policies.mixture import Mixture
 
 
@@ -66,7 +66,7 @@ class Rollout:
         if seats.ndim != 1 or not np.isin(seats, (0, 1)).all():
             raise HarnessError("Give the agent's seat in each episode, as a row of 0s and 1s.")
         self.episodes = np.arange(first_episode, first_episode + len(seats))
-        self.states, self.last_actions = game.start(len(seats)), np.full((len(seats), 2), STAY)
+        self.states, self.last_actions = game.start(len(seats)), np.full((len(seats), 2), game.stay)
         self.agent = Player(agent, seats, root_key, self.episodes)
         self.partner = Player(partner, 1 - seats, root_key, self.episodes)
 
@@ -79,7 +79,8 @@ class Rollout:
     def restart(self, rows: Ints, states: States, partners: Ints | None = None, seats: Ints | None = None) -> None:
         """Begin new episodes in `rows`, from `states`; if given, with these members of the partner and these seats."""
         self.episodes[rows] += len(self.episodes)
-        self.states[rows], self.last_actions[rows] = states, STAY
+        self.last_actions = self.last_actions.copy()
+        self.states[rows], self.last_actions[rows] = states, self.game.stay
         if seats is not None:
             self.agent.seats[rows], self.partner.seats[rows] = seats, 1 - seats
         self.agent.restart(rows, self.episodes[rows])

@@ -8,7 +8,7 @@ import numpy as np
 from harness.common import files
 from harness.common.arrays import Array, Floats, Ints, States
 from harness.common.compiled import inlined, kernel
-from harness.game.codes import CLOCK, N_ACTIONS
+from harness.game.codes import CLOCK
 
 MAX_SEED = 2**32 - 1
 _BEFORE_FIRST_STEP = -1
@@ -29,15 +29,15 @@ def episode_keys(root: int, episodes: Ints, seats: Ints) -> tuple[Array, Array]:
 @kernel
 def sample(probabilities: Floats, keys: Array, states: States, actions: Ints) -> bool:
     """Draw each row's action. Returns whether every row was a probability distribution."""
-    valid = True
+    valid, count = True, probabilities.shape[1]
     for row in range(len(probabilities)):
         total = 0.0
-        for action in range(N_ACTIONS):
+        for action in range(count):
             total += probabilities[row, action]
             valid &= probabilities[row, action] >= 0
         valid &= abs(total - 1) < _SUM_TOLERANCE
         threshold, below, chosen = _uniform(keys[row], states[row, CLOCK]) * total, 0.0, 0
-        for action in range(N_ACTIONS - 1):
+        for action in range(count - 1):
             below += probabilities[row, action]
             chosen += below <= threshold
         actions[row] = chosen

@@ -8,31 +8,50 @@ from harness.game import columns
 from harness.game.bounds import are_below, are_states
 from harness.game.codes import (
     CLOCK,
+    COUNTER,
     DISH,
     FACING,
+    FLOOR,
     HELD,
     IDLE,
     NOTHING,
     ONION,
     PLAYERS,
+    POT,
     POT_SIZE,
     POTS,
     RECIPE,
     SOUP,
     TICKS_LEFT,
     TOMATO,
+    TOMATOES,
     X,
     Y,
 )
 from harness.game.columns import BLOCK, LAYERS
 from harness.game.rules import item_index, recipe_size
-from harness.game.tables import FIRST_POT, ONION_COST, STATION_X, STATION_Y, UNREACHABLE, Tables
+from harness.game.tables import FIRST_POT, ONION_COST, STATION, STATION_X, STATION_Y, TERRAIN, UNREACHABLE, Tables
 
 _HOLDING = (columns.HOLDING_ONION, columns.HOLDING_TOMATO, columns.HOLDING_DISH, columns.HOLDING_SOUP)
 _LOOSE = (columns.ONION_LAYER, columns.TOMATO_LAYER, columns.DISH_LAYER)
 # A counter's rank is its cost with its station in the low bits, so that the first listed wins a tie.
 _STATION_BITS = 13
 _UNRANKED = UNREACHABLE << _STATION_BITS
+
+
+def changing_grid_columns(tables: Tables, start: Array) -> Ints:
+    """The columns of a flat grid that can ever change, given the grid at the start. Urgency counts once."""
+    start, changes = start.reshape(-1, LAYERS), np.zeros((len(tables.cells), LAYERS), bool)
+    terrain, is_station = tables.cells[:, TERRAIN], tables.cells[:, STATION] >= 0
+    items = [*_LOOSE, columns.SOUP_LAYERS, columns.SOUP_LAYERS + 1, columns.READY_LAYER]
+    changes[terrain == FLOOR, : columns.TERRAIN_LAYERS] = True
+    changes[np.ix_((terrain == FLOOR) | (terrain == COUNTER) & is_station, items)] = True
+    changes[terrain == POT, columns.POT_LAYERS : columns.DISH_LAYER] = True
+    changes[0, columns.URGENCY_LAYER] = True
+    tomatoes = [columns.POT_LAYERS + 1, columns.SOUP_LAYERS + 1, columns.TOMATO_LAYER]
+    if not ((terrain == TOMATOES).any() or start[:, tomatoes].any()):
+        changes[:, tomatoes] = False
+    return np.flatnonzero(changes)
 
 
 @kernel

@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from harness.common.arrays import Array, Floats, Ints, States
+from harness.common.arrays import Array, Ints, States
 from harness.common.errors import HarnessError, unknown, whole_number
 from harness.game import codes, columns, encodings, snapshots
 from harness.game import rules as kernels
 from harness.game.bounds import are_states
 from harness.game.census import census, census_width
+from harness.game.interface import GameInterface, Outcome
 from harness.game.layouts import Layout, LayoutLike, load_layout
+from harness.game.random_states import random_states
 from harness.game.tables import Tables, build_tables
 
 StateLike = ArrayLike | Mapping[str, Any]
@@ -22,18 +24,10 @@ _SEAT_HELP = "A seat is 0 or 1"
 _cached_tables = lru_cache(maxsize=64)(build_tables)
 
 
-class Outcome(NamedTuple):
-    reward: Floats  # [n]: the team's sparse reward
-    stage: Floats  # [n, seat]: stage rewards
-    events: Array  # [n, seat]: indices into `codes.EVENTS`
-
-    @classmethod
-    def empty(cls, n: int) -> Outcome:
-        return cls(np.empty(n, np.float32), np.empty((n, 2), np.float32), np.empty((n, 2), np.int8))
-
-
-class Game:
+class Game(GameInterface):
     """Holds no state of play: callers own their states, so stepping a copy is a counterfactual."""
+
+    action_count, stay = codes.N_ACTIONS, codes.STAY
 
     def __init__(
         self, layout: LayoutLike = "cramped_room", rules: str | None = None, horizon: int = codes.HORIZON
@@ -48,6 +42,18 @@ class Game:
     @cached_property
     def tables(self) -> Tables:
         return _cached_tables(self.layout, self.rules)._replace(horizon=self.horizon)
+
+    @property
+    def digest(self) -> str:
+        return self.layout.digest
+
+    def random_starts(self, n: int, rng: np.random.Generator) -> States:
+        return random_states(self, n, rng)
+
+    def informative_columns(self, observation: str) -> Ints:
+        if observation != "grid":
+            return super().informative_columns(observation)
+        return encodings.changing_grid_columns(self.tables, self.observe("grid", self.start(1), 0))
 
     def start(self, n: int) -> States:
         return np.tile(np.array(self.layout.start, np.int32), (n, 1))

@@ -1,5 +1,7 @@
 """Random states from the middle of a game, for exploring starts."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from harness.common.arrays import Array, States
@@ -16,7 +18,9 @@ from harness.game.codes import (
     TOMATO,
     ingredients,
 )
-from harness.game.engine import Game
+
+if TYPE_CHECKING:
+    from harness.game.engine import Game
 
 _HANDS_FULL, _ITEMS_LYING = 0.6, 1.5
 

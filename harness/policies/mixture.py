@@ -10,7 +10,6 @@ import numpy as np
 from harness.common import files
 from harness.common.arrays import Array, Floats, Ints
 from harness.common.errors import HarnessError, blame
-from harness.game.codes import N_ACTIONS
 from harness.game.engine import Game
 from harness.policies.base import Policy
 from harness.policies.provenance import Provenance
@@ -130,7 +129,7 @@ class Mixture(Policy):
         self, counts: list[tuple[int, int]], observation: Array, last_actions: Ints, memory: Floats
     ) -> tuple[Floats, Floats]:
         """Step each (member, count) on its run of rows, writing into `memory`."""
-        probabilities, end = np.empty((len(memory), N_ACTIONS), np.float32), 0
+        probabilities, end = np.empty((len(memory), self.game.action_count), np.float32), 0
         if self._stack and len(counts) > 1:
             stacked = np.repeat(*np.transpose(counts[: self._stack.size]))
             if 0 < len(stacked) <= MAX_ROWS_EACH * self._stack.size:
@@ -166,9 +165,9 @@ class Mixture(Policy):
             )
         except Exception as error:
             raise blame(f"The policy {self.name}", error) from error
-        if probabilities.shape != (len(memory), N_ACTIONS) or after.shape != memory.shape:
+        if probabilities.shape != (expected := (len(memory), self.game.action_count)) or after.shape != memory.shape:
             raise HarnessError(
-                f"The policy {self.name} must return probabilities shaped {(len(memory), N_ACTIONS)} and memory "
+                f"The policy {self.name} must return probabilities shaped {expected} and memory "
                 f"shaped {memory.shape}, not {probabilities.shape} and {after.shape}."
             )
         return probabilities, after

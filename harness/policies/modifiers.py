@@ -41,7 +41,7 @@ class Greedy(Blend):
 
 class Noisy(Blend):
     def instead(self, probabilities: Floats, last_actions: Ints) -> Floats:
-        return np.full(N_ACTIONS, 1 / N_ACTIONS, np.float32)
+        return np.full(self.game.action_count, 1 / self.game.action_count, np.float32)
 
 
 class Slow(Blend):

@@ -7,12 +7,11 @@ from typing import Any, cast, get_args
 import numpy as np
 
 from harness.common.arrays import Array, Floats, Ints
-from harness.common.errors import HarnessError, import_extra, one_line
-from harness.game.codes import N_ACTIONS, STAY
-from harness.game.engine import Game
+from harness.common.errors import HarnessError, one_line
+from harness.game.interface import GameInterface
 from harness.policies.base import Policy
 from harness.policies.network import Observation
-from harness.policies.numpy_operations import softmax
+from harness.policies.numpy_layers import softmax
 
 MAX_MEMORY = 65_536
 # Random operators would make a score unrepeatable, and a loop need never end.
@@ -20,24 +19,27 @@ _REFUSED_OPERATORS = {"Loop", "Bernoulli", "Multinomial"}
 
 
 class OnnxPolicy(Policy):
-    def __init__(self, content: bytes, observation: str, game: Game, source: object) -> None:
+    def __init__(self, content: bytes, observation: str, game: GameInterface, source: object) -> None:
         self._arguments, self.observation = (content, observation, game, source), observation
-        runtime = import_extra("onnxruntime", "onnx")
+        import onnxruntime as runtime
+
         options = runtime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         _parse(content, source)
         try:
             self._session = runtime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-            self._inputs = {each.name: each.shape for each in self._session.get_inputs()}
+            self.inputs = {each.name: each.shape for each in self._session.get_inputs()}
             outputs = {each.name for each in self._session.get_outputs()}
             self._outputs = ["logits" if "logits" in outputs else "probabilities"]
-            self._outputs += ["next_memory"] * ("memory" in self._inputs)
-            self._width = int(self._inputs["memory"][1]) if "memory" in self._inputs else 0
+            self._outputs += ["next_memory"] * ("memory" in self.inputs)
+            self._width = int(self.inputs["memory"][1]) if "memory" in self.inputs else 0
             if self._width > MAX_MEMORY:
                 raise ValueError(f"its memory is wider than {MAX_MEMORY:,}")
             memory = self.initial_memory(3)
-            probabilities, after = self.step(game.observe(observation, game.start(3), 0), np.full((3, 2), STAY), memory)
-            if probabilities.shape != (3, N_ACTIONS) or after.shape != memory.shape:
+            probabilities, after = self.step(
+                game.observe(observation, game.start(3), 0), np.full((3, 2), game.stay), memory
+            )
+            if probabilities.shape != (3, game.action_count) or after.shape != memory.shape:
                 raise ValueError(f"for 3 rows it gave wrong shapes, {probabilities.shape} and {after.shape}")
         except Exception as error:
             raise HarnessError(
@@ -57,9 +59,9 @@ class OnnxPolicy(Policy):
             "last_actions": last_actions,
             "memory": memory,
         }
-        first, *rest = self._session.run(self._outputs, {name: offered[name] for name in self._inputs})
+        first, *rest = self._session.run(self._outputs, {name: offered[name] for name in self.inputs})
         first = np.array(first, np.float32, ndmin=2)
-        is_logits = self._outputs[0] == "logits" and first.shape[1:] == (N_ACTIONS,)
+        is_logits = self._outputs[0] == "logits" and first.ndim == 2 and first.shape[1] > 0
         return softmax(first) if is_logits else first, rest[0] if rest else memory
 
 
@@ -68,8 +70,10 @@ def read_metadata(content: bytes, source: object) -> dict[str, str]:
 
 
 def with_metadata(content: bytes, metadata: Mapping[str, str]) -> bytes:
+    import onnx
+
     model = _parse(content, "The model")
-    import_extra("onnx", "onnx").helper.set_model_props(model, dict(metadata))
+    onnx.helper.set_model_props(model, dict(metadata))
     return bytes(model.SerializeToString())
 
 
@@ -83,7 +87,8 @@ def observation_of(content: bytes) -> Observation:
 
 def _parse(content: bytes, source: object) -> Any:
     """The model, if it is self-contained: it may read no other file and use no custom operator."""
-    onnx = import_extra("onnx", "onnx")
+    import onnx
+
     try:
         model = onnx.load_model_from_string(content)
     except Exception as error:
@@ -107,7 +112,8 @@ def _parse(content: bytes, source: object) -> Any:
 
 def _check_not_training(model: Any, source: object) -> None:
     """In training mode, dropout samples, and batch normalisation mixes the episodes of a batch."""
-    onnx = import_extra("onnx", "onnx")
+    import onnx
+
     nodes = [part for part in _messages(model) if isinstance(part, onnx.NodeProto)]
     constants = {each.name: each for each in model.graph.initializer}
     constants |= {

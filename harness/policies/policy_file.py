@@ -175,6 +175,16 @@ def place(folder: Path, layout: str, seed: int, suffix: str = SUFFIXES[0]) -> Pa
     return folder / layout / f"seed{seed}{suffix}"
 
 
+def stored_at(folder: Path, layout: str, seed: int) -> Path | None:
+    """That policy's file, of whichever kind, if it is there."""
+    return next(filter(Path.exists, (place(folder, layout, seed, suffix) for suffix in SUFFIXES)), None)
+
+
+def suffix_of(content: bytes) -> str:
+    """A safetensors file has its header's length, and then that header, as JSON."""
+    return SUFFIXES[content[6:10] != b'\0\0{"']
+
+
 def paths_in(folder: Path) -> list[Path]:
     """Every policy in such a folder, by layout and then by seed."""
     paths = (path for path in folder.glob("*/seed*") if path.suffix in SUFFIXES)
@@ -213,7 +223,7 @@ def _check_whole(folder: Path, name: str, layout: str) -> None:
     for kitchen, promise in promised.items():
         seeds = promise.get("seeds") if isinstance(promise, dict) else None
         for seed in seeds if isinstance(seeds, list) else ():
-            if not place(folder, kitchen, seed).exists():
+            if not stored_at(folder, kitchen, seed):
                 raise HarnessError(
                     f"{name} is not finished: it lacks seed {seed} on {kitchen}. Repeat its command to resume it, "
                     "or name one of its policy files."

@@ -1,7 +1,6 @@
 """Many networks of one shape, played in one call. Taken one by one, a population would cost more than the game."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -9,8 +8,8 @@ from harness.common.arrays import Array, Floats, Ints
 from harness.common.compiled import kernel
 from harness.common.errors import HarnessError
 from harness.policies.base import Policy
-from harness.policies.network import Network, forward
-from harness.policies.numpy_operations import NUMPY, softmax
+from harness.policies.network import Network
+from harness.policies.numpy_layers import softmax
 from harness.policies.unstuck import Unstuck, rule_out
 
 # With fewer members, or more rows for each, a matrix product for each member is as fast.
@@ -21,9 +20,10 @@ class Stack:
     def __init__(self, networks: Sequence[Network], unstuck: bool) -> None:
         self.architecture, self.observation = networks[0].architecture, networks[0].observation
         self.size, self.unstuck = len(networks), unstuck
-        self.weights = {
-            name: np.array([each.weights[name].T for each in networks], order="C") for name in networks[0].weights
-        }
+        self.layers = [
+            tuple(np.array([each.T for each in same], order="C") for same in zip(*layer, strict=True))
+            for layer in zip(*(network.layers("dense") for network in networks), strict=True)
+        ]
 
     @staticmethod
     def of_first(policies: Sequence[Policy]) -> Stack | None:
@@ -45,8 +45,12 @@ class Stack:
 
     def step(self, members: Ints, observation: Array, last_actions: Ints, memory: Floats) -> tuple[Floats, Floats]:
         """As `Policy.step`, with each row played by its own member."""
-        operations = NUMPY._replace(dense=partial(_dense, members))
-        probabilities = softmax(forward(self.architecture, self.weights, observation, operations))
+        x = observation.reshape(len(observation), -1)
+        for index, (weights, biases) in enumerate(self.layers, 1):
+            x = _dense(members, x, weights, biases)
+            if index < len(self.layers):
+                x = np.maximum(x, 0, out=x) if self.architecture.activation == "relu" else np.tanh(x, out=x)
+        probabilities = softmax(x)
         return probabilities, rule_out(observation, last_actions, memory, probabilities) if self.unstuck else memory
 
 

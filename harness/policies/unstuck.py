@@ -19,8 +19,8 @@ class Unstuck(Policy):
     """When position and facing have not changed for three steps, those three actions are ruled out."""
 
     def __init__(self, inner: Policy) -> None:
-        if not (isinstance(inner, Network) and inner.observation.startswith("features")) or inner.architecture.window:
-            raise HarnessError("The unstuck rule needs a listed architecture on features, with no window.")
+        if not (isinstance(inner, Network) and inner.observation.startswith("features")) or _remembers(inner):
+            raise HarnessError("The unstuck rule needs a listed architecture on features, with no memory.")
         self.inner: Network = inner
         self.observation = inner.observation
 
@@ -30,6 +30,10 @@ class Unstuck(Policy):
     def step(self, observation: Array, last_actions: Ints, memory: Floats) -> tuple[Floats, Floats]:
         probabilities, _ = self.inner.step(observation, last_actions, memory[:, :0])
         return probabilities, rule_out(observation, last_actions, memory, probabilities)
+
+
+def _remembers(network: Network) -> bool:
+    return bool(network.architecture.window) or network.architecture.kind == "gru"
 
 
 def rule_out(features: Floats, last_actions: Ints, memory: Floats, probabilities: Floats) -> Floats:

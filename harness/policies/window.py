@@ -1,5 +1,7 @@
 """A policy's memory of its last few steps."""
 
+from functools import cache
+
 import numpy as np
 from pydantic import Field
 
@@ -8,7 +10,6 @@ from harness.common.schema import Model
 from harness.game.codes import N_ACTIONS
 
 MAX_STEPS = 32
-_ONE_HOT, _PAIR = np.eye(N_ACTIONS, dtype=np.float32), 2 * N_ACTIONS
 
 
 class Window(Model):
@@ -25,11 +26,19 @@ class Window(Model):
     def sights(self) -> int:
         return 1 + self.steps * self.observations
 
-    def width(self, observation_size: int) -> int:
-        return self.sights * observation_size + self.steps * _PAIR
+    def width(self, observation_size: int, actions: int = N_ACTIONS) -> int:
+        return self.sights * observation_size + self.steps * 2 * actions
 
-    def slide(self, observation: Floats, last_actions: Ints, window: Floats) -> Floats:
-        size = observation.shape[1]
-        older_sights, older_actions = window[:, : (self.sights - 1) * size], window[:, self.sights * size : -_PAIR]
-        actions = _ONE_HOT.take(last_actions, axis=0).reshape(-1, _PAIR)
-        return np.concatenate([observation, older_sights, actions, older_actions], axis=1)
+    def slide(self, observation: Floats, last_actions: Ints, window: Floats, actions: int = N_ACTIONS) -> Floats:
+        size, pair = observation.shape[1], 2 * actions
+        older_sights, older_actions = window[:, : (self.sights - 1) * size], window[:, self.sights * size : -pair]
+        return np.concatenate([observation, older_sights, one_hot_pairs(last_actions, actions), older_actions], axis=1)
+
+
+def one_hot_pairs(last_actions: Ints, actions: int) -> Floats:
+    return _identity(actions).take(last_actions, axis=0).reshape(-1, 2 * actions)
+
+
+@cache
+def _identity(size: int) -> Floats:
+    return np.eye(size, dtype=np.float32)

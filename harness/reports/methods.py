@@ -11,7 +11,7 @@ import numpy as np
 
 from harness.common.errors import HarnessError
 from harness.evaluation.matches import Match
-from harness.policies.policy_file import PolicyFile, place
+from harness.policies.policy_file import PolicyFile, place, stored_at
 from harness.training import run_folder
 from harness.training.run import setting_text
 from harness.training.run_folder import Row, Run, RunConfig
@@ -94,7 +94,9 @@ def _pooled(matches: dict[Run, dict[str, Match]], layout: str) -> Trial:
     events = np.mean([found[seed][1].events for seed in seeds], axis=0)
     histories = [run_folder.read_histories(found[seed][0].folder, layout, [seed])[0] for seed in seeds]
     first = found[seeds[0]][0]
-    all_steps = PolicyFile.read(place(first.folder, layout, seeds[0])).header.provenance.steps
+    all_steps = PolicyFile.read(
+        stored_at(first.folder, layout, seeds[0]) or place(first.folder, layout, seeds[0])
+    ).header.provenance.steps
     match = Match(scores, events, first.config.seats, mirror=False)
     return Trial(seeds, match, histories, borrowed_steps=all_steps - int(histories[0][-1]["steps"]))
 

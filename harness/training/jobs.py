@@ -172,17 +172,15 @@ class JobFolder:
     def __init__(self, run: Path, job: Job, population: Sequence[JobFolder] = ()) -> None:
         """`job` cannot start before the jobs of its `population` have finished."""
         self.run, self.job, self.population = run, job, population
-        self.policy = policy_file.place(
-            run / POPULATION if job.in_population else run, job.context.game.layout.name, job.context.seed
-        )
-        self.folder = self.policy.with_suffix("")
+        where = run / POPULATION if job.in_population else run
+        self.folder = policy_file.place(where, job.context.game.layout.name, job.context.seed, suffix="")
         self.steps = job.learner.steps if self.finished else 0
         self._logs = (self.folder / METRICS, self.folder / TENSORBOARD)
         self._checkpoint, self._stamp = self.folder / "checkpoint", self.folder / "job.sha256"
 
     @property
     def finished(self) -> bool:
-        return self.policy.exists()
+        return _is_finished(self.folder)
 
     def is_current(self, folder: Path | None = None) -> bool:
         """Whether every file that was read, here or in another run's `folder`, is still as it was."""
@@ -197,11 +195,10 @@ class JobFolder:
         """If another run has finished the same job, take its files, so that more seeds cost only more."""
         stamps = self.run.parent.glob(f"*/{glob.escape(str(self._stamp.relative_to(self.run)))}")
         for stamp in stamps if self.job.reusable else ():
-            policy = stamp.parent.with_suffix(self.policy.suffix)
-            same = policy.exists() and stamp.read_bytes() == self.job.digest.encode()
-            if same and _is_whole(policy) and self.is_current(stamp.parent):
+            same = _is_finished(stamp.parent) and stamp.read_bytes() == self.job.digest.encode()
+            if same and _is_whole(stamp.parent) and self.is_current(stamp.parent):
                 shutil.copytree(stamp.parent, self.folder, dirs_exist_ok=True)
-                self._finish({name: path.read_bytes() for name, path in _policies(policy).items()})
+                self._finish({name: path.read_bytes() for name, path in _policies(stamp.parent).items()})
                 return True
         return False
 
@@ -209,7 +206,7 @@ class JobFolder:
         if not self.population:
             return self.job
         game = self.job.context.game
-        paths = [path for member in self.population for path in _policies(member.policy).values()]
+        paths = [path for member in self.population for path in _policies(member.folder).values()]
         members = [policy_file.PolicyFile.read(path).member(game) for path in paths]
         return replace(self.job, context=replace(self.job.context, population=Mixture(game, POPULATION, members)))
 
@@ -244,10 +241,10 @@ class JobFolder:
         files.write(self._checkpoint, files.digest(body, self.job.digest).encode() + body)
 
     def _finish(self, policies: dict[str, bytes]) -> None:
-        for name, content in policies.items():
-            if name:
-                files.write(self.policy.with_stem(f"{self.policy.stem}-{name}"), content)
-        files.write(self.policy, policies[""])  # last, since it marks the job finished
+        # The one with no name comes last, since it marks the job finished.
+        for name, content in sorted(policies.items(), reverse=True):
+            stem = "-".join(filter(None, (self.folder.name, name)))
+            files.write(self.folder.with_name(stem + policy_file.suffix_of(content)), content)
         self._checkpoint.unlink(missing_ok=True)
         self.steps = self.job.learner.steps
 
@@ -267,16 +264,20 @@ class JobFolder:
         return None
 
 
-def _policies(last: Path) -> dict[str, Path]:
-    """A finished job's policy files, under the names that its last slice gave them."""
-    snapshots = sorted(last.parent.glob(f"{last.stem}-*{last.suffix}"))
-    return {path.stem.partition("-")[2]: path for path in (*snapshots, last)}
+def _policies(folder: Path) -> dict[str, Path]:
+    """A job's policy files, beside its `folder`, under the names that its last slice gave them."""
+    paths = (path for pattern in ("-*", ".*") for path in sorted(folder.parent.glob(folder.name + pattern)))
+    return {path.stem.partition("-")[2]: path for path in paths if path.suffix in policy_file.SUFFIXES}
 
 
-def _is_whole(policy: Path) -> bool:
+def _is_finished(folder: Path) -> bool:
+    return any(folder.with_suffix(suffix).exists() for suffix in policy_file.SUFFIXES)
+
+
+def _is_whole(folder: Path) -> bool:
     """Whether a finished job's files can still be read. Damage must not spread to a new run."""
     with suppress(HarnessError):
-        for path in _policies(policy).values():
+        for path in _policies(folder).values():
             policy_file.PolicyFile.read(path)
-        return bool(run_folder.read_metrics(policy.with_suffix("")))
+        return bool(run_folder.read_metrics(folder))
     return False

@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import Field
 
+from harness.common.errors import HarnessError
 from harness.common.schema import Typed
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ class Context:
     device: str = "cpu"
     population: Mixture | None = None
     """The policies that the learners of `Learner.population` have left, in the order of their seeds."""
+    cores: int = 1
+    """How many are free for this training just now. Its results must not depend on that."""
 
     @property
     def all_partners(self) -> list[Mixture]:
@@ -43,8 +46,8 @@ class Trainer(ABC):
         """Train a little, and return metrics: `steps` so far, the recent `score`, and any others."""
 
     @abstractmethod
-    def network(self) -> Network | Unstuck:
-        """The policy as it is now."""
+    def network(self) -> Network | Unstuck | bytes:
+        """The policy as it is now: a listed architecture, or the bytes of an ONNX model."""
 
     def snapshots(self) -> Mapping[str, Network]:
         """For a member of a population: further policies to leave beside its last one, by name."""
@@ -84,6 +87,20 @@ class Learner(Typed):
 
     @abstractmethod
     def start(self, context: Context) -> Trainer: ...
+
+    def ignored(self) -> dict[str, str]:
+        """The settings that do nothing beside the others as they are, each with the reason. Giving one is refused."""
+        return {}
+
+    @classmethod
+    def with_settings(cls, given: Mapping[str, Any], label: str, offered: Mapping[str, Any] | None = None) -> Self:
+        """With the user's settings, over those that it can use of any that a preset has `offered`."""
+        taken = {key: value for key, value in (offered or {}).items() if key in cls.model_fields}
+        learner = cls.parse(taken | dict(given), label)
+        for name, reason in learner.ignored().items():
+            if name in given:
+                raise HarnessError(f"{label}: {name} would do nothing, because {reason}. Leave it out.")
+        return learner
 
     @classmethod
     def behaviour_version(cls) -> object:

@@ -46,8 +46,8 @@ def run(options: RunOptions) -> Run:
 class RunSpec:
     """A run's options, checked, with the layouts and the learners that they name."""
 
-    def __init__(self, options: RunOptions, agent: code.Code | None = None) -> None:
-        """`agent` is the code that `options` name, if that is loaded already."""
+    def __init__(self, options: RunOptions, in_sweep: code.Code | None = None) -> None:
+        """A sweep gives the code that `options` name. The agent then takes only the settings that act on it."""
         whole_number("seed", options.seed, 0, 2**32 - whole_number("seeds", options.seeds, 1, MAX_SEEDS))
         if options.episodes is not None:
             whole_number("episodes", options.episodes, 1, 1_000_000)
@@ -61,7 +61,7 @@ class RunSpec:
         self.settings = from_file | normal_keys(options.settings or {})
         if options.steps is not None:
             self.settings["steps"] = options.steps
-        self.agent = agent or learner_code(os.fspath(options.agent))
+        self.agent, self._takes_what_acts = in_sweep or learner_code(os.fspath(options.agent)), bool(in_sweep)
         self.preset = self._preset(options.preset)
         self.learners = {layout: self._learner(layout) for layout in load_layouts(options.layout)}
         names.check([self.partner, self.train_partner])
@@ -103,8 +103,11 @@ class RunSpec:
         if by_layout is not None and layout.name not in by_layout:
             raise HarnessError(f"The {self.options.preset} preset is for {', '.join(by_layout)}, not {layout.name}.")
         offered = {**self.preset.settings, **(by_layout or {}).get(layout.name, {})}
-        taken = {key: value for key, value in offered.items() if key in kind.model_fields}
-        return kind.parse(taken | self.settings, self.label)
+        if self._takes_what_acts:
+            taken = {key: value for key, value in (offered | self.settings).items() if key in kind.model_fields}
+            ignored = kind.parse(taken, self.label).ignored()
+            self.settings = {key: value for key, value in self.settings.items() if key in taken.keys() - ignored.keys()}
+        return kind.with_settings(self.settings, self.label, offered)
 
 
 def learner_code(agent: str) -> code.Code:

@@ -9,19 +9,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from harness.common import files
 from harness.common.errors import HarnessError
 from harness.common.schema import Model
-from harness.display import figures
 from harness.evaluation import statistics
 from harness.evaluation.matches import Match
 from harness.evaluation.scores import Result
 from harness.game import codes
 from harness.policies import policy_file
+
+if TYPE_CHECKING:
+    from harness.display.figures import Curve
 
 CONFIG, RESULT = policy_file.RUN_CONFIG, policy_file.RUN_RESULT
 EPISODES, EVENTS, POPULATION, SOURCE = "episodes.csv", "events.csv", "population", "source"
@@ -165,8 +167,10 @@ def read_histories(folder: Path, layout: str, seeds: Sequence[int]) -> list[list
     return [read_metrics(policy_file.place(folder, layout, seed, suffix="")) for seed in seeds]
 
 
-def curve(histories: Sequence[Sequence[Row]], metric: str) -> figures.Curve:
+def curve(histories: Sequence[Sequence[Row]], metric: str) -> Curve:
     """A metric's mean over seeds, in up to 100 bins of epochs, with a 95% band."""
+    from harness.display.figures import Curve
+
     epochs = min(map(len, histories))
     bins = np.array_split(np.arange(epochs), min(epochs, _CURVE_POINTS))
     values = np.array([[row.get(metric, np.nan) for row in history[:epochs]] for history in histories])
@@ -174,7 +178,7 @@ def curve(histories: Sequence[Sequence[Row]], metric: str) -> figures.Curve:
     low, high = np.array([each.interval for each in estimates]).T
     steps = np.array([histories[0][each[-1]]["steps"] for each in bins])
     warm_up = sum(any(history[each[0]].get("warm_up") for history in histories) for each in bins)
-    return figures.Curve(steps, np.array([each.mean for each in estimates]), low, high, warm_up)
+    return Curve(steps, np.array([each.mean for each in estimates]), low, high, warm_up)
 
 
 def _is_row(row: object) -> bool:

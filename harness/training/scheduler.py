@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from harness.common.cores import core_count
 from harness.common.errors import HarnessError
-from harness.common.executors import Executor, open_executor
+from harness.common.executors import MAX_WORKERS, Executor, open_executor
 from harness.training.jobs import Checkpoint, Job, JobFolder, Slice, train_slice
 from harness.training.options import SharedOptions
 from harness.training.plan import Plan
@@ -40,7 +41,7 @@ def carry_out(plans: Sequence[Plan], options: SharedOptions, ray: str | None = N
     unfinished = sum(not job.finished for job in scheduler.jobs)
     # The executor comes first, so that a bad `workers` or `ray` leaves no folder.
     with open_executor(unfinished, options.workers, ray if unfinished else None) as executor:
-        scheduler.train(executor)
+        scheduler.train(executor, 1 if ray else min(core_count(), options.workers or MAX_WORKERS))
     scheduler.evaluate()
     return [scheduler.errors.get(plan) or Run(plan.folder) for plan in plans]
 
@@ -58,12 +59,15 @@ class _Scheduler:
         self._waiting: dict[JobFolder, Checkpoint | None] = {}
         self._running: dict[Future[Slice], tuple[JobFolder, Job]] = {}
 
-    def train(self, executor: Executor) -> None:
+    def train(self, executor: Executor, cores: int) -> None:
         # This process saves every slice, so with many workers the slices must be longer.
         seconds = _SLICE_SECONDS * max(1, executor.workers - 1)
 
         def submit(folder: JobFolder, job: Job, checkpoint: Checkpoint | None) -> None:
-            self._running[executor.submit(train_slice, job, checkpoint, seconds)] = folder, job
+            # Cores that no other job needs are this one's. A cluster's job has the one that it asks for.
+            sharing = min(executor.workers, len(self._running) + len(self._waiting) + len(self._unopened) + 1)
+            given = replace(job, context=replace(job.context, cores=max(1, cores // sharing)))
+            self._running[executor.submit(train_slice, given, checkpoint, seconds)] = folder, job
 
         try:
             while self._unopened or self._waiting or self._running:

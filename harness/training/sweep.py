@@ -133,6 +133,9 @@ def _specs(described: SweepFile, options: SweepOptions) -> list[RunSpec]:
         named = ["partner" in stated for stated, _ in combinations for _ in stated["agents"]]
         runs = [run if is_named else _on_the_folds(run) for run, is_named in zip(runs, named, strict=True)]
     specs = [RunSpec(run, agents[str(run.agent)]) for run in runs]
+    acting = {key for spec in specs for key in spec.settings}
+    if unused := {key for _, settings in combinations for key in settings} - acting:
+        raise HarnessError(f"{min(unused)} would do nothing in any run of this sweep. Leave it out.")
     if (
         sum(len(spec.seeds) + len(each.population()) for spec in specs for each in spec.learners.values())
         > MAX_POLICIES
