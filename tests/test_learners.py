@@ -133,7 +133,7 @@ def test_merging_repeated_observations_changes_no_update(monkeypatch):
             "idle",
         )
         trainer.epoch()
-        return len(trainer.agent._inputs[1].unique()), trainer.network().weights["dense.1.weight"]
+        return len(set(trainer.agent._inputs[1])), trainer.network().weights["dense.1.weight"]
 
     merged_rows, merged = trained()
     monkeypatch.setattr("harness_agents.actor_critic._PASSES_WORTH_MERGING", 1000)

@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 import harness
+from harness.common.sparse import SparseRows
 from harness.game.layouts import layout_names
 from harness.policies.torch_layers import Dense
 from harness_agents.e3t import E3T
@@ -28,6 +29,20 @@ def test_dense_layers_are_torchs(rows, sizes):
     torch.testing.assert_close(
         *((each(x), gradients(each(x), [x, *ours.parameters()])) for each in (ours, theirs)), atol=1e-4, rtol=1e-4
     )
+
+
+def test_sparse_rows_give_what_dense_ones_do():
+    rng, layers = np.random.default_rng(0), Dense((30, 70, 3))
+    raw, columns = rng.integers(1, 4, (50, 60), np.uint8) * (rng.random((50, 60)) < 0.1), np.arange(0, 60, 2)
+    (scale, shift), chosen = rng.random((2, 30), np.float32), rng.permutation(50)[:20]
+    sparse, dense = (
+        SparseRows.of(raw, columns, scale, shift)[chosen],
+        torch.from_numpy(raw[chosen][:, columns] * scale + shift),
+    )
+    torch.testing.assert_close(
+        *((layers(each), gradients(layers(each), [*layers.parameters()])) for each in (sparse, dense))
+    )
+    assert SparseRows.of(raw + 1, columns, scale, shift) is None
 
 
 @pytest.mark.parametrize("width", [5, 64])

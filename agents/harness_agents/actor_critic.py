@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -132,52 +133,56 @@ class ListedModel(Model):
         )
         small = module.critic.is_small and architecture.kind != "conv"
         self.dtype = torch.bfloat16 if halved and not small else torch.float32
+        plain = bool(architecture.hidden) and not architecture.window and context.device == "cpu"
+        self._reads_sparse = small and plain and settings.observation == "grid"
         self.merges = settings.passes >= _PASSES_WORTH_MERGING and not self.is_recurrent
         for name, parameter in module.named_parameters():
             self._trained.setdefault(Part.CRITIC if name.startswith("critic") else Part.ACTOR, []).append(parameter)
 
     def prepare(self, observations: Array, last_actions: Ints, memories: Floats) -> Inputs:
-        """The rows; the first row that is like each; any GRU's memories; and the rows as the critic reads them."""
+        """The rows as the actor reads them; the first that is like each; any GRU's memories; and the critic's rows."""
         given = [torch.from_numpy(each) for each in (observations, last_actions, memories)]
-        rows, first_alike = self.module.rows(*given), np.arange(len(observations))
+        raw, first_alike = self.module.rows(*given).numpy(), np.arange(len(observations))
+        memory = given[2][:, : self.memory_size * self.is_recurrent].to(self.device)
         if self.merges:
-            _, first, alike = np.unique(rows.numpy().view(f"V{rows[0].nbytes}").ravel(), True, True)
+            _, first, alike = np.unique(raw.view(f"V{raw[0].nbytes}").ravel(), True, True)
             first_alike = first[alike]
-        if self.standardiser:
-            rows = torch.from_numpy(self.standardiser.apply(rows.numpy()))
-        rows, memory = (
-            rows.to(self.device, self.dtype),
-            given[2][:, : self.memory_size * self.is_recurrent].to(self.device),
-        )
+        sparse = self.standardiser.sparse(raw) if self.standardiser and self._reads_sparse else None
+        if sparse and not self.is_recurrent:
+            return sparse, first_alike, memory, sparse
+        rows = torch.from_numpy(self.standardiser.apply(raw) if self.standardiser else raw).to(self.device, self.dtype)
         with torch.no_grad():
-            for_critic = self.module.for_critic(self.module.read_window(rows)[0], memory)
-        return rows, torch.from_numpy(first_alike), memory, for_critic
+            return sparse or rows, first_alike, memory, self.module.for_critic(self.module.read_window(rows)[0], memory)
 
     def values(self, inputs: Inputs) -> Floats:
         @torch.no_grad()
-        def of(rows: Tensor) -> Tensor:
-            return torch.cat([*map(self.module.value, torch.split(rows, ROWS_AT_ONCE))])
+        def of(starts: range) -> list[Tensor]:
+            return [self.module.value(inputs[3][start : start + ROWS_AT_ONCE]) for start in starts]
 
-        first, second = (partial(of, half) for half in inputs[3].tensor_split(2))
-        return torch.cat(both(first, second, self.cores if len(inputs[3]) > ROWS_AT_ONCE else 1)).cpu().numpy()
+        starts = range(0, len(inputs[3]), ROWS_AT_ONCE)
+        first, second = (partial(of, half) for half in (starts[: len(starts) // 2], starts[len(starts) // 2 :]))
+        return torch.cat([*chain(*both(first, second, min(self.cores, len(starts))))]).cpu().numpy()
 
     def outputs(self, inputs: Inputs, rows: Ints, at_horizon: Array, parts: Part) -> Outputs:
         (for_actor, first_alike, memories, for_critic), module = inputs, self.module
-        flat, back = np.unique(first_alike.numpy()[rows], return_inverse=True) if self.merges else (rows.ravel(), None)
+        flat, back = np.unique(first_alike[rows], return_inverse=True) if self.merges else (rows.ravel(), None)
+
+        def chosen(whole: Any) -> Any:
+            return whole.index_select(0, self.indices(flat)) if isinstance(whole, Tensor) else whole[flat]
 
         def spread(output: Tensor) -> Tensor:
             return output if back is None else output[self.indices(back)]
 
         logits, values, extras = None, None, {}
         if Part.ACTOR in parts:
-            seen, extras = module.read_window(for_actor.index_select(0, self.indices(flat)))
+            seen, extras = module.read_window(chosen(for_actor))
             sequences = (
                 (memories[self.indices(rows[0])], self.indices(at_horizon[rows])) if self.is_recurrent else (None,)
             )
             found, _, guess = module.act(seen, *sequences)
             logits, extras = spread(found), {name: spread(each) for name, each in (extras | guess).items()}
         if Part.CRITIC in parts:
-            values = spread(module.value(for_critic.index_select(0, self.indices(flat))))
+            values = spread(module.value(chosen(for_critic)))
         return Outputs(logits, values, extras)
 
     def policy(self) -> Network:

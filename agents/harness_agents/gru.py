@@ -11,14 +11,15 @@ from torch import Tensor
 
 from harness.common.arrays import Floats
 from harness.common.compiled import copy_row, kernel
-from harness.common.products import add_product
+from harness.common.products import add_product, add_scaled, empty, filled
 from harness.policies.gru import step
 
 
 def unroll_gru(gates: Tensor, memory: Tensor, episode_ends: Tensor | None, recurrent: Any) -> Tensor:
     """The state after each row of `gates`. It is forgotten after each of `episode_ends[steps, envs]`.
 
-    `gates[steps * envs, 3 * width]` are the input's products. Without `episode_ends`, they are one step's.
+    `gates[steps * envs, 3 * width]` are the input's products. Without `episode_ends`, they are one step's. With it,
+    they are overwritten.
     """
     if episode_ends is None:
         return _step(gates, memory, recurrent)
@@ -42,9 +43,10 @@ def _step(gates: Tensor, memory: Tensor, recurrent: Any) -> Tensor:
 class _Sequence(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, memory: Tensor, ends: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        gates, state, matrix = (np.array(each.detach().numpy(), order="C") for each in (x, memory, weight.T))
-        products, kept = np.empty_like(gates), (~ends).float().numpy()
-        before, after = np.empty((2, *ends.shape, len(matrix)), np.float32)
+        gates = x.detach().numpy()
+        state, matrix = (filled(each.detach().numpy()) for each in (memory, weight.T))
+        products, kept = empty(*gates.shape), (~ends).float().numpy()
+        before, after = empty(2, *ends.shape, len(matrix))
         _forward(gates, products, matrix, bias.detach().numpy(), kept, state, before, after)
         context.arrays = gates, products, weight.detach().numpy(), kept, before
         return torch.from_numpy(after)
@@ -52,7 +54,7 @@ class _Sequence(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         gates, products, weight, kept, before = context.arrays
-        carried, of_weight, of_bias = np.zeros_like(before[0]), np.zeros_like(weight), np.zeros(len(weight), np.float32)
+        carried, of_weight, of_bias = (filled(0, *each.shape) for each in (before[0], weight, weight[:, 0]))
         _backward(gradient.contiguous().numpy(), gates, products, weight, kept, before, carried, of_weight, of_bias)
         return torch.from_numpy(gates), None, None, torch.from_numpy(of_weight), torch.from_numpy(of_bias)
 
@@ -110,7 +112,6 @@ def _backward(
             for unit in range(width):
                 total[unit] *= z[unit]
             copy_row(h[: 2 * width], x)
-            for unit in range(3 * width):
-                of_bias[unit] += h[unit]
+            add_scaled(one, h, of_bias)
         add_product(products[time], weight, carried)
         add_product(products[time].T, before[time], of_weight)

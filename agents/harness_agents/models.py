@@ -17,7 +17,7 @@ from harness_agents.export import examples, to_onnx
 if TYPE_CHECKING:
     from harness_agents.ppo import PPO
 
-Inputs = tuple[Tensor, ...]
+Inputs = tuple[Any, ...]
 ROWS_AT_ONCE = 1600
 _SIGNATURE = "forward(observation, last_actions, memory) must return logits, a value and the next memory"
 

@@ -8,6 +8,7 @@ import numpy as np
 from harness import GameInterface
 from harness.common.arrays import Array, Floats, Ints
 from harness.common.compiled import kernel
+from harness.common.sparse import SparseRows
 
 _SAMPLE = 1000
 # Many columns are constant or rare, and must not be blown up.
@@ -43,6 +44,10 @@ class Standardiser:
         out = np.empty((len(rows), len(self.columns)), np.float32)
         _standardise(rows.reshape(len(rows), self.width), self.columns.view(np.uint64), self.mean, self.scale, out)
         return out
+
+    def sparse(self, rows: Array) -> SparseRows | None:
+        """The same, if the rows are mostly zeros."""
+        return SparseRows.of(rows.reshape(len(rows), self.width), self.columns, self.scale, -self.mean * self.scale)
 
     def kept(self, read: int, inputs: int) -> Ints:
         """What is left of a layer's `inputs`, of which the first `read` are a row's."""

@@ -8,7 +8,7 @@ import numpy as np
 from harness.common.arrays import Floats
 from harness.common.compiled import copy_row, inlined, kernel
 from harness.common.errors import HarnessError
-from harness.common.products import add_product
+from harness.common.products import add_product, empty, filled
 from harness.policies.network import Layer
 
 # The coefficients of x * x, highest first, in the 12th convergent of Lambert's continued fraction for tanh(x) / x.
@@ -21,11 +21,11 @@ _HALF, _TANH_LIMIT = np.float32(0.5), np.float32(7.5)
 def next_state(x: Floats, state: Floats, layers: list[Layer]) -> Floats:
     """`layers` are those of the input and of the state."""
     (reader, read_bias), (weight, bias) = layers
-    state, gates, products = np.array(state, np.float32, order="C"), *np.empty((2, len(x), len(bias)), np.float32)
+    state, gates, products = filled(state), *empty(2, len(x), len(bias))
     width = len(bias) // 3
     if (state.shape, reader.shape, weight.shape) != ((len(x), width), (3 * width, x.shape[1]), (3 * width, width)):
         raise HarnessError("A GRU needs its own memory for each observation, and three gates for each of its units.")
-    _read_and_step(x, reader.T, read_bias, gates, products, weight.T, bias, state)
+    _read_and_step(x, filled(reader.T), read_bias, gates, products, filled(weight.T), bias, state)
     return state
 
 

@@ -11,7 +11,8 @@ from torch.nn import functional
 
 from harness.common.arrays import Array, Floats
 from harness.common.compiled import copy_row, kernel
-from harness.common.products import add_product
+from harness.common.products import add_product, add_scaled, empty, filled
+from harness.common.sparse import SparseRows
 
 # Up to this width, our own kernels are faster than torch's, even in bfloat16.
 _SMALL = 256
@@ -37,10 +38,12 @@ class Dense(nn.ModuleList):
             nn.init.xavier_uniform_(layer.weight, output_gain if layer is self[-1] else 1.0, generator)
             nn.init.zeros_(layer.bias)
 
-    def forward(self, x: Tensor, then: Any = None) -> Tensor:
-        """`then` is a further layer, with an activation before it."""
+    def forward(self, x: Any, then: Any = None) -> Tensor:
+        """`then` is a further layer, with an activation before it. Small layers also read `SparseRows`."""
         *hidden, last = layers = [*layers_of(self), *filter(None, [then])]
-        if self.is_small and x.is_cpu and x.dtype == torch.float32 and not torch._C._is_tracing():
+        if isinstance(x, SparseRows) or (
+            self.is_small and x.is_cpu and x.dtype == torch.float32 and not torch._C._is_tracing()
+        ):
             return cast(
                 Tensor, _SmallLayers.apply(x, *(each for layer in layers for each in (layer.weight, layer.bias)))
             )
@@ -63,30 +66,34 @@ class _SmallLayers(torch.autograd.Function):
     """Linear layers with ReLUs between them, at one kernel for each layer and direction."""
 
     @staticmethod
-    def forward(context: Any, x: Tensor, *parameters: Tensor) -> Tensor:
-        seen, arrays = [x.detach().contiguous().numpy()], [each.detach().numpy() for each in parameters]
-        if x.shape[1:] != parameters[0].shape[1:]:
-            raise ValueError(f"These layers read rows of {parameters[0].shape[1]} numbers, not of {x.shape[1:]}.")
-        for index in range(0, len(arrays), 2):
-            weight, bias = arrays[index : index + 2]
-            seen.append(np.empty((len(x), len(bias)), np.float32))
-            _forward(seen[-2], np.ascontiguousarray(weight.T), bias, index + 2 < len(arrays), seen[-1])
-        context.seen, context.weights = seen[:-1], arrays[::2]
+    def forward(context: Any, x: Tensor | SparseRows, *parameters: Tensor) -> Tensor:
+        weights, biases = ([each.detach().numpy() for each in parameters[first::2]] for first in (0, 1))
+        seen: list[Any] = (
+            [x, x.activated(weights[0], biases[0])] if isinstance(x, SparseRows) else [x.detach().contiguous().numpy()]
+        )
+        for index in range(len(seen) - 1, len(weights)):
+            if seen[-1].shape[1:] != weights[index].shape[1:]:
+                raise ValueError(
+                    f"A layer of {weights[index].shape[1]} inputs cannot read rows of {seen[-1].shape[1:]}."
+                )
+            seen.append(empty(len(x), len(biases[index])))
+            _forward(seen[-2], filled(weights[index].T), biases[index], index + 1 < len(weights), seen[-1])
+        context.seen, context.weights = seen[:-1], weights
         return torch.from_numpy(seen[-1])
 
     @staticmethod
     def backward(context: Any, given: Tensor) -> tuple[Tensor | None, ...]:
-        gradient, found = given.contiguous().numpy(), list[Array]()
-        for index, weight in reversed(list(enumerate(context.weights))):
-            x, of_weight, of_bias = (
-                context.seen[index],
-                np.zeros(weight.shape[::-1], np.float32),
-                np.zeros_like(weight[:, 0]),
-            )
-            of_x = np.empty_like(x if index or context.needs_input_grad[0] else x[:0])
+        gradient, found, to_input = given.contiguous().numpy(), list[Array](), context.needs_input_grad[0]
+        for index in reversed(range(len(context.weights))):
+            x, weight = context.seen[index], context.weights[index]
+            if isinstance(x, SparseRows):
+                found[:0] = x.gradients(gradient)
+                break
+            of_x = empty(len(x) if index or to_input else 0, x.shape[1])
+            of_weight, of_bias = filled(0, *weight.shape[::-1]), filled(0, len(weight))
             _backward(x, weight, gradient, index > 0, of_x, of_weight, of_bias)
-            gradient, found = of_x, [np.ascontiguousarray(of_weight.T), of_bias, *found]
-        return torch.from_numpy(gradient) if context.needs_input_grad[0] else None, *map(torch.from_numpy, found)
+            gradient, found[:0] = of_x, (np.ascontiguousarray(of_weight.T), of_bias)
+        return torch.from_numpy(gradient) if to_input else None, *map(torch.from_numpy, found)
 
 
 @kernel
@@ -110,8 +117,7 @@ def _backward(
         inputs, given, block = x[start : start + _ROWS], gradient[start : start + _ROWS], of_x[start : start + _ROWS]
         add_product(inputs.T, given, of_weight)
         for row in range(len(given)):
-            for unit in range(len(of_bias)):
-                of_bias[unit] += given[row, unit]
+            add_scaled(np.float32(1), given[row], of_bias)
         flat, seen = block.reshape(block.size), inputs.reshape(inputs.size)
         for index in range(len(flat)):
             flat[index] = 0
