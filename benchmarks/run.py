@@ -77,7 +77,7 @@ def evaluation():
 
 
 def training():
-    for network, steps, turns in (("mlp", 1_500_000, 5), ("gru", 900_000, 5), ("conv", 64_000, 1)):
+    for network, steps, turns in (("mlp", 1_500_000, 5), ("gru", 1_200_000, 5), ("conv", 64_000, 1)):
         ours, theirs = whole_process.against_jax(arguments.jaxmarl, network, steps, turns)
         compared(f"`ppo` training on `grid`, `{network}`", ours, "PPO in JAX", theirs)
 

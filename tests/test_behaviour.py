@@ -1,6 +1,7 @@
 """Golden tests of the behaviour versions. A run or a cell is reused for as long as these stand."""
 
 import pkgutil
+from pathlib import Path
 
 import pytest
 
@@ -8,8 +9,10 @@ import harness
 from harness.common import files
 from harness.episodes import behaviour
 from harness.game.layouts import CLASSIC
+from harness.training.run import learner_code
 from harness_agents import CATALOGUE, versions
 from harness_agents.clone_fitter import CloneFitter
+from harness_agents.ppo import PPO
 
 RAISE = "Behaviour has changed. If that is meant, raise behaviour.VERSION, and write the new values here."
 
@@ -33,6 +36,19 @@ def test_each_learner(item):
     advice = "If that is meant, run: python -m harness_agents.versions"
     assert versions.matches(pinned, found), advice
     assert pinned["defaults"] == found["defaults"], advice
+
+
+def test_the_gru_and_a_users_model():
+    """A learner's pin trains neither."""
+
+    class Recurrent(PPO):
+        network: str = "gru"
+
+    own = learner_code(f"{Path(__file__).parents[1]}/examples/partner_prediction.py:Predicting").target
+    found = [versions.measure(each)["totals"]["loss/critic"] for each in (Recurrent, own)]
+    assert found == pytest.approx([0.531617, 0.00840806], rel=1e-3), (
+        "If that is meant, raise the PPO methods' versions in versions.json."
+    )
 
 
 def test_crowds_clones():

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from harness.common.arrays import Floats
 from harness.common.compiled import copy_row, kernel
-from harness.common.products import add_product, add_scaled, empty, filled
+from harness.common.products import add_line, add_product, empty, filled
 from harness.policies.gru import step
 
 
@@ -112,6 +112,6 @@ def _backward(
             for unit in range(width):
                 total[unit] *= z[unit]
             copy_row(h[: 2 * width], x)
-            add_scaled(one, h, of_bias)
+            add_line(h, of_bias)
         add_product(products[time], weight, carried)
         add_product(products[time].T, before[time], of_weight)

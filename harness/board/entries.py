@@ -81,8 +81,10 @@ class Entry:
         present = _plain_files(folder)
         manifest = Manifest.parse(_json(folder / MANIFEST), folder / MANIFEST)
         scores = Scores.parse(_json(folder / SCORES), folder / SCORES)
-        for protocol in {manifest.protocol, scores.protocol} - {PROTOCOL.id}:
-            raise HarnessError(f"{folder} has the unknown protocol {protocol!r:.40}. This version plays {PROTOCOL.id}.")
+        if other := {manifest.protocol, scores.protocol} - {PROTOCOL.id}:
+            raise HarnessError(
+                f"{folder} has the unknown protocol {min(other)!r:.40}. This version plays {PROTOCOL.id}."
+            )
         if manifest.name != folder.name or not re.fullmatch(NAME, folder.name):
             raise HarnessError(
                 f"{folder}: the manifest's name must be the folder's, in lower-case letters, digits, - and _."

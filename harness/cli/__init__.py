@@ -30,6 +30,18 @@ for order, command in enumerate(COMMANDS):
     app.command(command, name=command.__name__.rstrip("_"), sort_key=order)
 
 
+def program() -> int:
+    """`main`, for a process that ends with it."""
+    status = main()
+    if "torch" in sys.modules and sys.platform == "linux":
+        import ctypes
+
+        # Once Python has shut down, skip the destructors of torch's CUDA libraries. They would page in 110 MB.
+        libc = ctypes.CDLL(None)
+        libc["__cxa_atexit"](libc["_exit"], ctypes.c_void_p(status), None)
+    return status
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(message)s")
     try:

@@ -1,4 +1,4 @@
-"""A matrix product for kernels to call.
+"""Matrix products for kernels to call.
 
 Our networks are so small that a library's cost for each call rivals the arithmetic, and Python's lock between the
 calls keeps a second core idle. Inside a kernel, a whole layer or a whole sequence is one call.
@@ -14,7 +14,7 @@ from llvmlite import binding, ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from harness.common.arrays import Floats
+from harness.common.arrays import Array, Floats
 from harness.common.compiled import inlined
 
 # A block of the result stays in registers: 16 of AVX-512's, or 8 of AVX2's.
@@ -50,33 +50,65 @@ def add_product(a: Floats, b: Floats, out: Floats) -> None:
 
 
 @inlined
-def add_scaled(factor: np.float32, line: Floats, out: Floats) -> None:
-    """out += factor * line, for contiguous float32 rows of one length."""
+def add_weighted_rows(factors: Floats, rows: Array, matrix: Floats, out: Floats) -> None:
+    """out += factors @ matrix[rows]"""
     whole = len(out) - len(out) % _WIDE
     for column in range(0, whole, _WIDE):
-        _add_wide(factor, line, out, column)
+        _from_rows(factors, rows, matrix, out, column)
     for column in range(whole, len(out)):
-        out[column] += factor * line[column]
+        for entry in range(len(rows)):
+            out[column] += factors[entry] * matrix[rows[entry], column]
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _add_wide(typing_context: Any, factor: Any, line: Any, out: Any, column: Any) -> Any:
+@inlined
+def add_to_rows(factors: Floats, rows: Array, matrix: Floats, line: Floats) -> None:
+    """matrix[rows] += outer(factors, line)"""
+    whole = len(line) - len(line) % _WIDE
+    for column in range(0, whole, _WIDE):
+        _to_rows(factors, rows, matrix, line, column)
+    for column in range(whole, len(line)):
+        for entry in range(len(rows)):
+            matrix[rows[entry], column] += factors[entry] * line[column]
+
+
+@inlined
+def add_line(line: Floats, out: Floats) -> None:
+    for column in range(len(out)):
+        out[column] += line[column]
+
+
+def _chosen_rows(writes_rows: bool) -> Any:
+    """One wide part of the line stays in registers while the rows go by."""
+    vector = ir.VectorType(ir.FloatType(), _WIDE)
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = ir.VectorType(ir.FloatType(), _WIDE)
-        source, target = (
-            builder.bitcast(
-                builder.gep(context.make_array(kind)(context, builder, each).data, arguments[3:]), vector.as_pointer()
-            )
-            for kind, each in zip(signature.args[1:3], arguments[1:3], strict=True)
-        )
-        scaled = builder.fmul(
-            _repeated(builder, arguments[0], _WIDE), builder.load(source, align=4), flags=["contract"]
-        )
-        builder.store(builder.fadd(scaled, builder.load(target, align=4), flags=["contract"]), target, align=4)
+        at, column = _pointers(context, builder, signature.args[:4], arguments), arguments[4]
+        own = builder.bitcast(at(3, column), vector.as_pointer())
+        line = cgutils.alloca_once_value(builder, builder.load(own, align=4))
+        with cgutils.for_range(
+            builder, context.make_array(signature.args[1])(context, builder, arguments[1]).nitems
+        ) as loop:
+            factor = _repeated(builder, builder.load(at(0, loop.index)), _WIDE)
+            row = builder.bitcast(at(2, builder.zext(builder.load(at(1, loop.index)), column.type), column), own.type)
+            source, target = (line, row) if writes_rows else (row, line)
+            scaled = builder.fmul(factor, builder.load(source, align=4), flags=["contract"])
+            builder.store(builder.fadd(scaled, builder.load(target, align=4), flags=["contract"]), target, align=4)
+        if not writes_rows:
+            builder.store(builder.load(line), own, align=4)
 
-    if line.dtype == out.dtype == numba.float32 and line.layout == out.layout == "C":
-        return numba.void(numba.float32, line, out, numba.intp), generate
-    return None
+    @intrinsic  # type: ignore[untyped-decorator]
+    def chosen_rows(typing_context: Any, factors: Any, rows: Any, matrix: Any, line: Any, column: Any) -> Any:
+        if matrix.layout == line.layout == "C" and rows.dtype == numba.uint32:
+            return numba.void(factors, rows, matrix, line, numba.intp), generate
+        return None
+
+    return chosen_rows
+
+
+def _pointers(context: Any, builder: Any, kinds: Any, arguments: Any) -> Any:
+    """A function from an argument's number, and a place in that array, to a pointer."""
+    arrays = [context.make_array(kind)(context, builder, each) for kind, each in zip(kinds, arguments, strict=False)]
+    return lambda which, *place: cgutils.get_item_pointer(context, builder, kinds[which], arrays[which], place)
 
 
 def _repeated(builder: Any, value: Any, lanes: int) -> Any:
@@ -89,15 +121,9 @@ def _block(rows: int, lanes: int) -> Any:
     index, vector = ir.IntType(64), ir.VectorType(ir.FloatType(), lanes)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        kinds, (first_row, column) = signature.args[:3], arguments[3:]
-        arrays = [
-            context.make_array(kind)(context, builder, each) for kind, each in zip(kinds, arguments, strict=False)
-        ]
-        (height, depth), (_, width) = (cgutils.unpack_tuple(builder, each.shape) for each in arrays[:2])
-
-        def at(which: int, *place: Any) -> Any:
-            return cgutils.get_item_pointer(context, builder, kinds[which], arrays[which], place)
-
+        at, (first_row, column) = _pointers(context, builder, signature.args[:3], arguments), arguments[3:]
+        shapes = (context.make_array(signature.args[each])(context, builder, arguments[each]).shape for each in (0, 1))
+        (height, depth), (_, width) = (cgutils.unpack_tuple(builder, each) for each in shapes)
         repeated = partial(_repeated, builder, lanes=lanes)
 
         def call(name: str, result: Any, *given: Any) -> Any:
@@ -136,3 +162,4 @@ def _block(rows: int, lanes: int) -> Any:
 
 
 _wide_block, _narrow_block = _block(_WIDE_ROWS, _WIDE), _block(_NARROW_ROWS, _NARROW)
+_from_rows, _to_rows = _chosen_rows(writes_rows=False), _chosen_rows(writes_rows=True)

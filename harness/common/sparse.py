@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.common.arrays import Array, Floats, Ints
 from harness.common.compiled import copy_row, kernel
-from harness.common.products import add_scaled, empty, filled
+from harness.common.products import add_line, add_to_rows, add_weighted_rows, empty, filled
 
 # With more than this share of numbers that are not zero, a dense product is as fast.
 _MOST_FILLED = 0.2
@@ -78,8 +78,7 @@ def _multiply(
     for row in range(len(out)):
         total = out[row]
         copy_row(bias, total)
-        for entry in range(starts[row], ends[row]):
-            add_scaled(values[entry], matrix[columns[entry]], total)
+        add_weighted_rows(values[starts[row] : ends[row]], columns[starts[row] : ends[row]], matrix, total)
         for unit in range(len(total)):
             total[unit] = np.float32(0) if total[unit] < 0 else total[unit]
 
@@ -88,6 +87,5 @@ def _multiply(
 def _scatter(starts: Ints, ends: Ints, columns: Array, values: Floats, given: Floats, out: Floats) -> None:
     """The last row of `out` takes the sum of `given`."""
     for row in range(len(given)):
-        for entry in range(starts[row], ends[row]):
-            add_scaled(values[entry], given[row], out[columns[entry]])
-        add_scaled(np.float32(1), given[row], out[len(out) - 1])
+        add_to_rows(values[starts[row] : ends[row]], columns[starts[row] : ends[row]], out, given[row])
+        add_line(given[row], out[len(out) - 1])

@@ -119,8 +119,8 @@ def from_definition(name: str, definition: Any, line: int = 1, column: int = 1) 
     """A layout from the dictionary of a `.layout` file, whose grid starts at `line` and `column`."""
     if not isinstance(definition, dict) or not isinstance(definition.get("grid"), str):
         raise HarnessError('a layout needs a "grid" that holds the kitchen as text.')
-    for key in definition.keys() - _KEYS:
-        raise unknown("key", key, _KEYS)
+    if others := definition.keys() - _KEYS:
+        raise unknown("key", min(others, key=str), _KEYS)
     if definition.get("num_items_for_soup", POT_SIZE) != POT_SIZE:
         raise HarnessError("a pot always holds three ingredients. Remove num_items_for_soup.")
     plan, menu = read_floor_plan(definition["grid"], line, column), read_menu(definition)

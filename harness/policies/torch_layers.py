@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from harness.common.arrays import Array, Floats
 from harness.common.compiled import copy_row, kernel
-from harness.common.products import add_product, add_scaled, empty, filled
+from harness.common.products import add_line, add_product, empty, filled
 from harness.common.sparse import SparseRows
 
 # Up to this width, our own kernels are faster than torch's, even in bfloat16.
@@ -117,7 +117,7 @@ def _backward(
         inputs, given, block = x[start : start + _ROWS], gradient[start : start + _ROWS], of_x[start : start + _ROWS]
         add_product(inputs.T, given, of_weight)
         for row in range(len(given)):
-            add_scaled(np.float32(1), given[row], of_bias)
+            add_line(given[row], of_bias)
         flat, seen = block.reshape(block.size), inputs.reshape(inputs.size)
         for index in range(len(flat)):
             flat[index] = 0
