@@ -46,9 +46,7 @@ def test_the_gru_and_a_users_model():
 
     own = learner_code(f"{Path(__file__).parents[1]}/examples/partner_prediction.py:Predicting").target
     found = [versions.measure(each)["totals"]["loss/critic"] for each in (Recurrent, own)]
-    assert found == pytest.approx([0.531617, 0.00840806], rel=1e-3), (
-        "If that is meant, raise the PPO methods' versions in versions.json."
-    )
+    assert found == pytest.approx([0.531617, 0.00840806], rel=1e-3), "If that is meant, raise the versions."
 
 
 def test_crowds_clones():
