@@ -55,7 +55,7 @@ class Score(Interval):
     seat1: float | None
     episodes: int
     seeds: int = Field(ge=1)
-    """How many replicates of the agent played. With one, the interval is evaluation noise only."""
+    """How many replicates of the agent played."""
     protocol: str | None
     """None if anything about the evaluation differed from the protocol."""
     held_out: bool
